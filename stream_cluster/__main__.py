@@ -1,0 +1,3 @@
+from stream_cluster.cli import main
+
+raise SystemExit(main())

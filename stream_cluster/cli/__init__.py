@@ -1,0 +1,59 @@
+"""The `stream-cluster` command.
+
+Each command is a module of this package with `configure(parser)` and `run(arguments) -> exit status`.
+Only the chosen one is imported, and it leaves its heavy imports to `run`, so that `--help` is quick.
+"""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from stream_cluster.errors import UserError
+
+COMMANDS = {
+    "demo": "Watch a simulated plant being clustered live. Needs no broker.",
+    "run": "Label the readings of one topic and publish them to another.",
+    "label": "Label the readings in a JSON Lines or CSV file.",
+    "publish": "Send the readings in a JSON Lines or CSV file to a topic.",
+    "simulate": "Make the readings of a simulated plant.",
+    "tail": "Follow the labels on a topic.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else list(argv)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("stream_cluster").setLevel(logging.INFO)
+    try:
+        arguments = _parser(chosen=words[0] if words else None).parse_args(words)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"stream-cluster: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # Python flushes standard output once more on exit, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="stream-cluster",
+        description="Learn the operating regimes of sensor readings, and label each reading with its cluster.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = import_module(f"{__name__}.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,28 @@
+"""What the engine takes in and gives back. Light to import, and free of any Kafka client."""
+
+import msgspec
+
+Headers = list[tuple[str, bytes | None]]
+
+
+class Batch(msgspec.Struct):
+    """Consecutive messages of one partition, as parallel lists."""
+
+    topic: str
+    partition: int
+    offsets: list[int]
+    values: list[bytes | None]
+    keys: list[bytes | None]
+    headers: list[Headers | None]
+    timestamps: list[int]
+    """Milliseconds since the epoch, or -1 if unknown."""
+
+
+class DeadLetter(msgspec.Struct):
+    """A message that gave no reading, and why."""
+
+    index: int
+    """The message's place in its batch."""
+    reason: str
+    """One of a few fixed codes, fit for a metric label."""
+    detail: str

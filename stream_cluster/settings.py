@@ -1,0 +1,143 @@
+"""Every setting, defined once. A flag beats a STREAM_CLUSTER_* variable, which beats the TOML file."""
+
+import argparse
+import difflib
+import os
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from stream_cluster.errors import UserError
+
+VARIABLE_PREFIX = "STREAM_CLUSTER_"
+CONFIG_VARIABLE = VARIABLE_PREFIX + "CONFIG"
+
+Name = Annotated[str, Meta(min_length=1)]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """A field here is a flag, an environment variable and a TOML key; its description is their help."""
+
+    bootstrap_servers: Annotated[
+        Name, Meta(description="Kafka brokers, as host:port, separated by commas")
+    ] = "127.0.0.1:9092"
+    input_topic: Annotated[Name | None, Meta(description="topic of sensor readings")] = None
+    output_topic: Annotated[Name | None, Meta(description="topic of label records")] = None
+    group: Annotated[
+        Name | None, Meta(description="consumer group; stream-cluster.OUTPUT_TOPIC if not given")
+    ] = None
+    client: Annotated[
+        Literal["confluent-kafka", "kafka-python"], Meta(description="Kafka client library")
+    ] = "confluent-kafka"
+    k: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        Meta(description="number of k-means clusters; chosen from the data if not given"),
+    ] = None
+    metrics_host: Annotated[Name, Meta(description="address that /metrics listens on")] = "127.0.0.1"
+    metrics_port: Annotated[int, Meta(ge=0, le=65535, description="port that /metrics listens on")] = 9464
+
+    @property
+    def consumer_group(self) -> str:
+        return self.group or f"stream-cluster.{self.required('output_topic')}"
+
+    def required(self, name: str) -> str:
+        """Return a text setting that the running command cannot do without."""
+        value: str | None = getattr(self, name)
+        if value is None:
+            setting = DEFINITIONS[name]
+            raise UserError(
+                f"give {setting.flag}, set {setting.variable}, or put {name} in the --config file"
+            )
+        return value
+
+
+class Definition(NamedTuple):
+    name: str
+    type: Any
+    description: str
+    default: Any
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def variable(self) -> str:
+        return VARIABLE_PREFIX + self.name.upper()
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        inner = get_args(self.type)[0]
+        return get_args(inner) if get_origin(inner) is Literal else ()
+
+    def check(self, value: object, origin: str) -> Any:
+        try:
+            return msgspec.convert(value, self.type, strict=False)
+        except msgspec.ValidationError as error:
+            problem = f"choose {' or '.join(self.choices)}" if self.choices else error
+            raise UserError(f"{origin} cannot be {value!r}: {problem}") from None
+
+
+DEFINITIONS = {
+    field.name: Definition(field.name, field.type, get_args(field.type)[-1].description, field.default)
+    for field in msgspec.structs.fields(Settings)
+}
+
+
+def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = DEFINITIONS) -> None:
+    """Give a command --config and the flags of the named settings."""
+    group = parser.add_argument_group(
+        "settings", f"Each is also a {VARIABLE_PREFIX}* variable and a TOML key."
+    )
+    group.add_argument("--config", metavar="FILE", help="TOML file of settings")
+    for name in names:
+        setting = DEFINITIONS[name]
+        default = "" if setting.default is None else f" (default: {setting.default})"
+        group.add_argument(
+            setting.flag, metavar="|".join(setting.choices) or None, help=setting.description + default
+        )
+
+
+def load_settings(flags: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
+    path = getattr(flags, "config", None) or environment.get(CONFIG_VARIABLE)
+    values = _read_file(Path(path)) if path else {}
+    for name, setting in DEFINITIONS.items():
+        # An empty variable is unset: that is what Compose makes of `${UNSET}`.
+        if environment.get(setting.variable):
+            values[name] = setting.check(environment[setting.variable], setting.variable)
+        if getattr(flags, name, None) is not None:
+            values[name] = setting.check(getattr(flags, name), setting.flag)
+    _refuse_misspelt_variables(environment)
+    return Settings(**values)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"cannot read the settings in {path}: {error}") from None
+    for key in table:
+        if key not in DEFINITIONS:
+            raise UserError(f"{path} has an unknown setting {key!r}{_suggestion(key, DEFINITIONS)}")
+    return {key: DEFINITIONS[key].check(value, f"{key} in {path}") for key, value in table.items()}
+
+
+def _refuse_misspelt_variables(environment: Mapping[str, str]) -> None:
+    """Refuse near misses only: Kubernetes sets STREAM_CLUSTER_PORT and others for a service of this name."""
+    known = [*DEFINITIONS, "config"]
+    for variable in environment:
+        name = variable.removeprefix(VARIABLE_PREFIX).lower()
+        if variable.startswith(VARIABLE_PREFIX) and name not in known:
+            for match in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
+                raise UserError(
+                    f"unknown variable {variable}; did you mean {VARIABLE_PREFIX}{match.upper()}?"
+                )
+
+
+def _suggestion(word: str, known: Collection[str]) -> str:
+    matches = difflib.get_close_matches(word, known, n=1)
+    return f"; did you mean {matches[0]}?" if matches else f"; the settings are {', '.join(known)}"

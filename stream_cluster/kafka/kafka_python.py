@@ -1,0 +1,291 @@
+"""The interface on kafka-python."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import repeat
+from operator import attrgetter
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from stream_cluster.kafka import interface
+from stream_cluster.kafka.deadline import clean_up, within
+from stream_cluster.kafka.interface import CALL_TIMEOUT, Assignment, Committed, Refused, Retriable
+from stream_cluster.messages import Batch, Headers
+
+POLL_MESSAGES = 2_000
+UNFLUSHED_BYTES = 32 << 20  # The library's own buffer has no limit.
+TIMEOUT_MS = int(CALL_TIMEOUT * 1000)
+
+_REFUSALS = (
+    errors.ClusterAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TopicAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailedError,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidConfigurationError,
+    errors.InvalidRecordError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTopicError,
+    errors.InvalidTransactionTimeoutError,
+    errors.KafkaConfigurationError,
+    errors.MessageSizeTooLargeError,
+    errors.PolicyViolationError,
+    errors.RecordListTooLargeError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedCodecError,
+    errors.UnsupportedVersionError,
+)
+
+
+@contextmanager
+def _trying(action: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.KafkaError as error:
+        kind = Refused if isinstance(error, _REFUSALS) else Retriable
+        raise kind(f"Could not {action}: {error}") from error
+
+
+class KafkaPythonClient:
+    def __init__(self, bootstrap_servers: str) -> None:
+        self._servers = bootstrap_servers
+        self._config: dict[str, Any] = {
+            "bootstrap_servers": bootstrap_servers.replace(" ", "").split(","),
+            "client_id": "stream-cluster",
+            "bootstrap_timeout_ms": TIMEOUT_MS,
+            "reconnect_backoff_max_ms": 1_000,
+        }
+
+    def _admin(self) -> Any:
+        try:
+            return closing(KafkaAdminClient(**self._config))
+        except (errors.KafkaError, ValueError) as error:
+            raise interface.unreachable(self._servers) from error
+
+    def topics(self) -> dict[str, int]:
+        with self._admin() as admin, _trying("list the topics"):
+            found = within(CALL_TIMEOUT, admin.describe_topics)
+        return {topic["name"]: len(topic["partitions"]) for topic in found}
+
+    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+        request = {name: {"num_partitions": partitions, "configs": config}}
+        with self._admin() as admin, _trying(f"create the topic {name!r}"):
+            try:
+                within(CALL_TIMEOUT, lambda: admin.create_topics(request))
+            except errors.TopicAlreadyExistsError:
+                return
+
+    def _consumer(self, group: str | None, **options: object) -> Any:
+        with _trying("connect"):
+            return KafkaConsumer(
+                **self._config,
+                **options,
+                group_id=group,
+                enable_auto_commit=False,
+                allow_auto_create_topics=False,
+                auto_offset_reset="earliest",
+                metrics_enabled=False,
+            )
+
+    def join(self, group: str, topic: str) -> interface.Membership:
+        consumer = self._consumer(
+            group,
+            session_timeout_ms=interface.SESSION_TIMEOUT_MS,
+            heartbeat_interval_ms=interface.HEARTBEAT_MS,
+        )
+        return _Membership(consumer, group, topic)
+
+    def reader(self, topic: str, group: str | None = None) -> interface.Reader:
+        consumer = self._consumer(
+            group,
+            isolation_level="read_committed",
+            fetch_max_wait_ms=interface.FETCH_WAIT_MS,
+            max_poll_records=POLL_MESSAGES,
+        )
+        return _Reader(consumer, topic)
+
+    def producer(self, transactional_id: str | None = None) -> interface.Producer:
+        return _Producer(self._config, transactional_id)
+
+
+class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: Any, group: str, topic: str) -> None:
+        self._consumer = consumer
+        self._group = group
+        self._assignment: Assignment | None = None
+        consumer.subscribe([topic], listener=self)
+
+    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        self._consumer.pause(*assigned)
+        numbers = frozenset(each.partition for each in assigned)
+        self._assignment = Assignment(numbers, self._consumer.group_metadata())
+
+    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        self._assignment = None
+
+    def poll(self) -> Assignment | None:
+        deadline = time.monotonic() + interface.JOIN_WAIT
+        with _trying(f"join the group {self._group!r}"):
+            while True:  # The library throws away a join that completes between polls, so leave no gap.
+                self._consumer.poll(timeout_ms=0 if self._assignment else 250)
+                if self._assignment or time.monotonic() > deadline:
+                    return self._assignment
+
+    def close(self) -> None:
+        clean_up(self._consumer.close)
+
+
+class _Reader:
+    def __init__(self, consumer: Any, topic: str) -> None:
+        self._consumer = consumer
+        self._topic = topic
+
+    def bounds(self, partition: int) -> tuple[int, int]:
+        where = TopicPartition(self._topic, partition)
+        with _trying(f"get the offsets of {self._topic!r}"):
+            first = self._consumer.beginning_offsets([where], TIMEOUT_MS)[where]
+            return first, self._consumer.end_offsets([where], TIMEOUT_MS)[where]
+
+    def committed(self, partitions: Iterable[int]) -> dict[int, Committed]:
+        with _trying("get the group's offsets"):
+            found = {
+                p: self._consumer.committed(
+                    TopicPartition(self._topic, p), metadata=True, timeout_ms=TIMEOUT_MS
+                )
+                for p in partitions
+            }
+        return {p: Committed(each.offset, each.metadata or "") for p, each in found.items() if each}
+
+    def start(self, offsets: Mapping[int, int]) -> None:
+        self._consumer.assign([TopicPartition(self._topic, p) for p in offsets])
+        for partition, offset in offsets.items():
+            self._consumer.seek(TopicPartition(self._topic, partition), offset)
+
+    def poll(self, timeout: float) -> list[Batch]:
+        with _trying(f"read {self._topic!r}"):
+            fetched = self._consumer.poll(timeout_ms=timeout * 1000)
+        return [self._batch(where.partition, records) for where, records in fetched.items() if records]
+
+    def _batch(self, partition: int, records: list[Any]) -> Batch:
+        def column(name: str) -> list[Any]:
+            return list(map(attrgetter(name), records))
+
+        return Batch(
+            topic=self._topic,
+            partition=partition,
+            offsets=column("offset"),
+            values=column("value"),
+            keys=column("key"),
+            headers=[headers or None for headers in column("headers")],
+            timestamps=column("timestamp"),
+        )
+
+    def position(self, partition: int) -> int:
+        with _trying(f"read {self._topic!r}"):
+            position: int | None = self._consumer.position(TopicPartition(self._topic, partition), TIMEOUT_MS)
+        if position is None:
+            raise Retriable(f"Could not find the reading position in {self._topic!r}.")
+        return position
+
+    def lag(self, partition: int) -> int | None:
+        end: int | None = self._consumer.highwater(TopicPartition(self._topic, partition))
+        return None if end is None else max(0, end - self.position(partition))
+
+    def close(self) -> None:
+        clean_up(self._consumer.close)
+
+
+class _Producer:
+    def __init__(self, config: dict[str, Any], transactional_id: str | None) -> None:
+        self._in_transaction = False
+        self._unflushed: list[tuple[str, list[Any]]] = []
+        self._unflushed_bytes = 0
+        with _trying("connect"):
+            self._producer = KafkaProducer(
+                **config,
+                transactional_id=transactional_id,
+                transaction_timeout_ms=interface.TRANSACTION_TIMEOUT_MS,
+                enable_idempotence=True,
+                allow_auto_create_topics=False,
+                compression_type="lz4",
+                batch_size=512 << 10,
+                linger_ms=20,
+                max_block_ms=TIMEOUT_MS,
+                max_request_size=interface.MAX_MESSAGE_BYTES,
+                retry_backoff_ms=interface.RETRY_BACKOFF_MS,
+                metrics_enabled=False,
+            )
+        if transactional_id:
+            try:
+                with _trying("start transactions"):
+                    self._producer.init_transactions()
+            except (Retriable, Refused):
+                self.close()
+                raise
+
+    def send(
+        self,
+        topic: str,
+        values: Sequence[bytes],
+        keys: Sequence[bytes | None] | None = None,
+        headers: Sequence[Headers | None] | None = None,
+        partition: int | None = None,
+    ) -> None:
+        send = self._producer.send
+        with _trying(f"write to {topic!r}"):
+            # The library reads a null header value, but will not write one.
+            futures = [
+                send(topic, value, key, header and [(name, text or b"") for name, text in header], partition)
+                for value, key, header in zip(
+                    values, keys or repeat(None), headers or repeat(None), strict=False
+                )
+            ]
+        self._unflushed.append((topic, futures))
+        self._unflushed_bytes += sum(map(len, values))
+        if self._unflushed_bytes > UNFLUSHED_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        with _trying("deliver the messages"):
+            within(CALL_TIMEOUT, self._producer.flush)
+        unflushed, self._unflushed, self._unflushed_bytes = self._unflushed, [], 0
+        for topic, futures in unflushed:  # The library's flush hides failed deliveries.
+            with _trying(f"write to {topic!r}"):
+                for error in filter(None, map(attrgetter("exception"), futures)):
+                    raise error
+
+    def begin(self) -> None:
+        with _trying("begin a transaction"):
+            self._producer.begin_transaction()
+        self._in_transaction = True
+
+    def commit(self, topic: str, offsets: Mapping[int, Committed], assignment: Assignment) -> None:
+        positions = {
+            TopicPartition(topic, p): OffsetAndMetadata(offset, note, -1)
+            for p, (offset, note) in offsets.items()
+        }
+
+        def finish() -> None:
+            self._producer.send_offsets_to_transaction(positions, assignment.group_metadata)
+            self._producer.commit_transaction()
+
+        self.flush()
+        with _trying("commit"):
+            within(CALL_TIMEOUT, finish)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        if self._in_transaction:
+            clean_up(self._producer.abort_transaction)
+        clean_up(self._stop)
+
+    def _stop(self) -> None:
+        try:
+            self._producer.close(timeout=0)
+        except errors.KafkaTimeoutError:
+            # With messages pending, `close` gives up before it stops the sender, which would retry for ever.
+            self._producer._sender.force_close()

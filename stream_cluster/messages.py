@@ -17,6 +17,12 @@ class Batch(msgspec.Struct):
     timestamps: list[int]
     """Milliseconds since the epoch, or -1 if unknown."""
 
+    @classmethod
+    def from_lines(cls, numbers: list[int], values: list[bytes | None]) -> "Batch":
+        """Messages from a file. They have no topic, and their offsets are line numbers."""
+        count = len(values)
+        return cls("", 0, numbers, values, [None] * count, [None] * count, [-1] * count)
+
 
 class DeadLetter(msgspec.Struct):
     """A message that gave no reading, and why."""

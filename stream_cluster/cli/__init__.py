@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="stream-cluster",
-        description="Learn the operating regimes of sensor readings, and label each reading with its cluster.",
+        description="Learn the operating regimes of sensor readings, and label each with its cluster.",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

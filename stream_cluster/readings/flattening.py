@@ -1,0 +1,77 @@
+"""Nested objects to columns named by dotted paths. It works a column at a time, not a reading at a time."""
+
+from operator import itemgetter
+from typing import Any
+
+from stream_cluster.readings.decoding import Document, Refusal
+
+MAX_FIELDS = 1024
+MAX_DEPTH = 16
+MAX_PATH_LENGTH = 256
+MAX_ARRAY_LENGTH = 32
+
+Scalars = tuple[list[Any], set[type]]
+"""A field's values, None where it is absent, and their types."""
+
+_CONTAINERS = {dict, list}
+
+
+def flatten(documents: list[Document]) -> dict[str, Scalars]:
+    """Raise `Refusal` if the documents, taken together, pass a limit."""
+    flattener = _Flattener()
+    flattener.add_objects(documents, "", depth=1)
+    return flattener.columns
+
+
+class _Flattener:
+    def __init__(self) -> None:
+        self.columns: dict[str, Scalars] = {}
+        self._fields = 0
+
+    def add_objects(self, objects: list[Document], prefix: str, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise Refusal("too_deep", f"nested more than {MAX_DEPTH} levels deep")
+        for key, values in self._members(objects).items():
+            path = prefix + key
+            if len(path) > MAX_PATH_LENGTH:
+                raise Refusal("name_too_long", f"a field's path is over {MAX_PATH_LENGTH} characters long")
+            types = set(map(type, values))
+            if types & _CONTAINERS:
+                children = values if types == {dict} else list(map(_as_object, values))
+                self.add_objects(children, path + ".", depth + 1)
+                if types <= _CONTAINERS:
+                    continue
+                values = [None if type(value) in _CONTAINERS else value for value in values]
+                types = (types - _CONTAINERS) | {type(None)}
+            self._add_scalars(path, values, types)
+
+    def _members(self, objects: list[Document]) -> dict[str, list[Any]]:
+        members = _members_if_alike(objects)
+        keys = members or set().union(*objects)
+        self._fields += len(keys)
+        if self._fields > MAX_FIELDS:
+            raise Refusal("too_many_fields", f"more than {MAX_FIELDS} fields")
+        return members or {key: [item.get(key) for item in objects] for key in sorted(keys)}
+
+    def _add_scalars(self, path: str, values: list[Any], types: set[type]) -> None:
+        if path in self.columns:  # {"a": {"b": 1}} and {"a.b": 1} name the same field.
+            earlier, _ = self.columns[path]
+            values = [new if old is None else old for old, new in zip(earlier, values, strict=True)]
+            types = set(map(type, values))
+        self.columns[path] = values, types
+
+
+def _members_if_alike(objects: list[Document]) -> dict[str, list[Any]]:
+    """The usual case, made quick: every object has the keys of the first and no others."""
+    if len(objects[0]) > MAX_FIELDS or sum(map(len, objects)) != len(objects) * len(objects[0]):
+        return {}
+    try:
+        return {key: list(map(itemgetter(key), objects)) for key in sorted(objects[0])}
+    except KeyError:
+        return {}
+
+
+def _as_object(value: object) -> Document:
+    if isinstance(value, list) and len(value) <= MAX_ARRAY_LENGTH:
+        return {str(index): item for index, item in enumerate(value)}
+    return value if isinstance(value, dict) else {}

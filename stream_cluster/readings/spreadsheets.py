@@ -1,0 +1,161 @@
+"""CSV as spreadsheets and loggers save it. Each row becomes the JSON message that a sensor would send."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
+
+import msgspec
+
+from stream_cluster.errors import UserError
+
+HEAD_LINES = 50
+
+_DELIMITERS = "\t;|,"  # On a tie the comma loses, since it also occurs inside numbers.
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,30})?(\.\d+)?(?<=\d)([eE][-+]?\d\d?)?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. \xa0\u202f]\d{3})+),\d+([eE][-+]?\d+)?")
+_GROUPING_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_GROUPING_POINT = re.compile(r"[-+]?[1-9]\d{0,2}([. \xa0\u202f]\d{3})+")
+_decode_numbers = msgspec.json.Decoder(list[int | float]).decode
+
+
+class Lines(NamedTuple):
+    """Messages with their line numbers, and the lines among them that could not be made into one."""
+
+    numbers: list[int]
+    values: list[bytes | None]
+    problems: list[tuple[int, str]]
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    header_line: int
+    names: list[str]
+    decimal_comma: bool
+
+
+def read_csv(head: list[bytes], blocks: Iterator[list[bytes]]) -> Iterator[Lines]:
+    layout = _find_layout([line.decode(errors="replace") for line in head[: 20 * HEAD_LINES]])
+    lines_at_hand = 0
+
+    def texts() -> Iterator[str]:
+        nonlocal lines_at_hand
+        for block in chain([head], blocks):
+            lines_at_hand += len(block)
+            yield from map(bytes.decode, block, repeat("utf-8"), repeat("surrogateescape"))
+
+    reader = csv.reader(texts(), delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    rows: dict[int, list[str]] = {}
+    problems: list[tuple[int, str]] = []
+    while True:
+        number = reader.line_num + 1
+        try:
+            row = next(reader)
+            if number > layout.header_line and _is_data(row, layout.names):
+                rows[number] = row[: len(layout.names)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if number > layout.header_line:
+                problems.append((number, f"not CSV: {error}"))
+        if reader.line_num == lines_at_hand:
+            yield Lines(list(rows), _to_messages(list(rows.values()), layout), problems)
+            rows, problems = {}, []
+
+
+def _is_data(row: list[str], names: list[str]) -> bool:
+    """Blank rows, comments and a repeated header are not. Raise `csv.Error` for a broken row."""
+    text = "".join(row)
+    if not text.strip() or row == names or (text[0] == "#" and len(row) != len(names)):
+        return False
+    if len(row) != len(names) and (len(row) < len(names) or "".join(row[len(names) :]).strip()):
+        raise csv.Error(f"{len(row)} cells, where the header has {len(names)}")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise csv.Error("the text is not UTF-8") from None
+    return True
+
+
+def _find_layout(head: list[str]) -> _Layout:
+    delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(_filled_rows(head, candidate)))
+    rows = _filled_rows(head, delimiter)
+    if not rows:
+        raise UserError("it has no header row")
+    # A title or a note above the header fills fewer cells than the data does.
+    usual = _usual([sum(map(bool, row)) for row in rows.values()])
+    line, header = next((n, row) for n, row in rows.items() if sum(map(bool, row)) + (not row[0]) >= usual)
+    if 2 * sum(bool(re.fullmatch(r"[-+]?\d*[.,]?\d+", name)) for name in header) > len(header):
+        raise UserError(f"line {line} holds numbers; put a header row of field names above it")
+    if "\ufffd" in "".join(header):
+        raise UserError(f"line {line} is not UTF-8 text; save the file as UTF-8")
+    data = [row for number, row in rows.items() if number > line]
+    while not header[-1] and not any(any(row[len(header) - 1 :]) for row in data):
+        header.pop()
+    names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise UserError(f"the header on line {line} has {count} columns named {name!r}; rename them")
+    return _Layout(delimiter, line, names, _has_decimal_comma(list(chain(*data)), delimiter))
+
+
+def _filled_rows(head: list[str], delimiter: str) -> dict[int, list[str]]:
+    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+    except csv.Error as error:
+        raise UserError(f"line {reader.line_num} is not CSV: {error}") from None
+    return {number: row for number, row in rows.items() if any(row)}
+
+
+def _usual(counts: list[int]) -> int:
+    return max(Counter(counts).items(), key=lambda item: (item[1], item[0]))[0] if counts else 0
+
+
+def _regularity(rows: dict[int, list[str]]) -> int:
+    widths = [len(row) for row in rows.values() if len(row) > 1]
+    return widths.count(_usual(widths))
+
+
+def _has_decimal_comma(cells: list[str], delimiter: str) -> bool:
+    with_comma = list(filter(_DECIMAL_COMMA.fullmatch, cells))
+    if not all(map(_GROUPING_COMMA.fullmatch, with_comma)):
+        return True
+    if not with_comma or any("." in cell for cell in cells if _NUMBER.fullmatch(cell)):
+        return False
+    if delimiter == ";":
+        return True
+    raise UserError(
+        f"the comma in {with_comma[0]!r} may mark decimals or thousands; write numbers like 1234.5"
+    )
+
+
+def _to_messages(rows: list[list[str]], layout: _Layout) -> list[bytes | None]:
+    columns = [_to_values(cells, layout.decimal_comma) for cells in zip(*rows, strict=True)]
+    readings = map(dict, map(zip, repeat(layout.names), zip(*columns, strict=True)))
+    return list(map(msgspec.json.encode, readings))
+
+
+def _to_values(cells: Sequence[str], decimal_comma: bool) -> Sequence[float | str | None]:
+    if not decimal_comma:
+        try:
+            numbers = _decode_numbers(f"[{','.join(cells)}]")
+            if len(numbers) == len(cells):
+                return numbers
+        except ValueError:
+            pass  # Some cell is not a plain number.
+    values = {cell: _to_value(cell.strip(), decimal_comma) for cell in set(cells)}
+    return [values[cell] for cell in cells]
+
+
+def _to_value(cell: str, decimal_comma: bool) -> float | str | None:
+    text = cell.replace("\N{MINUS SIGN}", "-")
+    if not decimal_comma and _GROUPING_COMMA.fullmatch(text):
+        text = text.replace(",", "")
+    elif _DECIMAL_COMMA.fullmatch(text) or (decimal_comma and _GROUPING_POINT.fullmatch(text)):
+        text = re.sub(r"[.\s]", "", text).replace(",", ".")
+    if _NUMBER.fullmatch(text):
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    return cell or None

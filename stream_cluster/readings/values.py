@@ -1,0 +1,82 @@
+"""What a value means as a number or as a word, whichever way the sensor spelled it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Value = float | str | bool | None
+Floats = NDArray[np.float64]
+Column = Floats | list[Value]
+"""One field of consecutive readings. An array is a quick form of a list of floats, with NaN for None."""
+
+MAX_WORD_LENGTH = 128
+_MISSING = frozenset(
+    [
+        "",
+        "-",
+        "--",
+        "?",
+        "n/a",
+        "#n/a",
+        "na",
+        "nan",
+        "null",
+        "unavailable",
+        "inf",
+        "-inf",
+        "infinity",
+        "-infinity",
+    ]
+)
+
+
+def as_list(column: Column) -> list[Value]:
+    if isinstance(column, list):
+        return column
+    return [None if math.isnan(number) else number for number in column.tolist()]
+
+
+def is_missing(value: Value) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _MISSING)
+
+
+def to_number(value: Value) -> float:
+    """Return NaN for anything but a finite number."""
+    try:
+        number = math.nan if value is None else float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def to_numbers(column: Column) -> Floats:
+    if isinstance(column, list):
+        return np.fromiter(map(to_number, column), np.float64, len(column))
+    return column
+
+
+def to_word(value: Value) -> str | None:
+    """Spell a value as text, so that 7, 7.0 and "7" agree."""
+    if is_missing(value):
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).strip()[:MAX_WORD_LENGTH]
+
+
+def to_words(values: Sequence[Value]) -> list[str | None]:
+    distinct = set(values)
+    # A set takes True for 1, so only text is safe to convert once for all its repeats.
+    if not set(map(type, distinct)) <= {str, type(None)}:
+        return list(map(to_word, values))
+    return list(map({value: to_word(value) for value in distinct}.__getitem__, values))
+
+
+def to_categories(column: Column) -> list[str | None]:
+    """Return the values of a nominal feature, in which letter case means nothing."""
+    words = to_words(as_list(column))
+    return list(map({word: word and word.lower() for word in set(words)}.__getitem__, words))

@@ -19,7 +19,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 
 def read_file(path: str) -> Iterator[Lines]:
-    """Read `path`, or standard input for `-`. What a pipe has sent is yielded without waiting for more."""
+    """Read `path`, or standard input for `-`. Yield at least once, and whenever a pipe pauses."""
     try:
         with ExitStack() as stack:
             raw = (
@@ -44,7 +44,7 @@ def _read_stream(stream: BufferedIOBase) -> Iterator[Lines]:
             break
     filled = [line.strip() for line in head if line.strip()][:HEAD_LINES]
     if not filled:
-        return
+        raise UserError("it is empty")
     if b"\0" in filled[0]:
         raise UserError("it is not UTF-8 text; save it as CSV or JSON Lines in UTF-8")
     if filled[0] in (b"[", b"{", b"[{"):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 # Best first. Each is matched against the end of a field's path, in snake case.
-_DEVICES = "sensor|device|dev|machine|asset|equipment|entity|node|station|meter|thing"
+_DEVICES = "sensor|device|dev|machine|asset|equipment|entity|node|station|meter|mote|thing"
 _SENSOR = (
     re.compile(rf"(^|\.)({_DEVICES})[_.]?(id|name)$"),
     re.compile(r"(^|\.)(sensor|device|machine|asset|equipment|node|station)$"),

@@ -25,7 +25,7 @@ from stream_cluster.readings.values import (
 
 VERDICT_INTERVAL = 32
 VALUES_FOR_VERDICT = 16
-MAX_KNOWN_FIELDS = 2048
+MAX_KNOWN_FIELDS = 1024
 
 Features = dict[str, Floats | list[str | None]]
 _log = logging.getLogger(__name__)

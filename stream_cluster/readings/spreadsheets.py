@@ -104,10 +104,10 @@ def _find_layout(head: list[str]) -> _Layout:
 def _filled_rows(head: list[str], delimiter: str) -> dict[int, list[str]]:
     reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise UserError(f"line {reader.line_num} is not CSV: {error}") from None
-    return {number: row for number, row in rows.items() if any(row)}
+    return {number: row for number, row in rows if any(row)}
 
 
 def _usual(counts: list[int]) -> int:

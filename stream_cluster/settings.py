@@ -15,6 +15,7 @@ from stream_cluster.errors import UserError
 
 VARIABLE_PREFIX = "STREAM_CLUSTER_"
 CONFIG_VARIABLE = VARIABLE_PREFIX + "CONFIG"
+DEFAULT_METRICS_PORTS = range(9464, 9496)
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -38,7 +39,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         Meta(description="number of k-means clusters; chosen from the data if not given"),
     ] = None
     metrics_host: Annotated[Name, Meta(description="address that /metrics listens on")] = "127.0.0.1"
-    metrics_port: Annotated[int, Meta(ge=0, le=65535, description="port that /metrics listens on")] = 9464
+    metrics_port: Annotated[
+        Annotated[int, Meta(ge=0, le=65535)] | None,
+        Meta(
+            description=f"port of /metrics; the first free one from {DEFAULT_METRICS_PORTS[0]} if not given"
+        ),
+    ] = None
 
     @property
     def consumer_group(self) -> str:

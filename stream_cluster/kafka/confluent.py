@@ -256,7 +256,7 @@ class _Producer:
                         self.flush()
 
     def flush(self) -> None:
-        with self._reporting_failures():
+        with self._reporting_failures(), _trying("deliver the messages"):
             if self._producer.flush(CALL_TIMEOUT):
                 raise Retriable(f"Kafka did not take the messages within {CALL_TIMEOUT:g} seconds.")
 
@@ -278,7 +278,8 @@ class _Producer:
         try:
             yield
         finally:
-            self._producer.poll(0)
+            with _trying("write"):
+                self._producer.poll(0)
             if self._failures:
                 error, topic = max(self._failures, key=lambda failure: failure[0].code() in _REFUSALS)
                 with _trying(f"write to {topic!r}"):

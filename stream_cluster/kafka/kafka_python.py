@@ -1,5 +1,6 @@
 """The interface on kafka-python."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -18,6 +19,9 @@ from stream_cluster.messages import Batch, Headers
 POLL_MESSAGES = 2_000
 UNFLUSHED_BYTES = 32 << 20  # The library's own buffer has no limit.
 TIMEOUT_MS = int(CALL_TIMEOUT * 1000)
+
+# The library logs each retry as an error. What matters reaches us as an exception.
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 _REFUSALS = (
     errors.ClusterAuthorizationFailedError,

@@ -1,0 +1,32 @@
+"""`stream-cluster run`: the worker."""
+
+import argparse
+import signal
+import sys
+
+from stream_cluster.settings import add_flags, load_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = load_settings(arguments)
+    # Until the worker exists there is nothing to commit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+    from stream_cluster.metrics import serve_metrics
+    from stream_cluster.worker.loop import Worker
+
+    worker = Worker(settings)
+
+    def stop(number: int, frame: object) -> None:
+        worker.stop()
+        signal.signal(number, signal.SIG_DFL)  # A second signal ends the process, which loses nothing.
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    with serve_metrics(lambda: worker.monitor.view, settings.metrics_host, settings.metrics_port):
+        worker.run()
+    return 0

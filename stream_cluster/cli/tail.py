@@ -1,0 +1,46 @@
+"""`stream-cluster tail`: follow the label records, as a `read_committed` subscriber."""
+
+import argparse
+import re
+import sys
+from contextlib import closing
+
+from stream_cluster.errors import UserError
+from stream_cluster.settings import add_flags, load_settings
+
+# JSON lets DEL and the C1 controls through unescaped, and a topic may hold anything.
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--from-beginning", action="store_true", help="start at the oldest record, not at the end"
+    )
+    parser.add_argument("--count", type=int, metavar="N", help="stop after N records")
+    add_flags(parser, ["bootstrap_servers", "output_topic", "client"])
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from stream_cluster.kafka import connect
+    from stream_cluster.kafka.topics import require_topic
+
+    settings = load_settings(arguments)
+    topic = settings.required("output_topic")
+    remaining = sys.maxsize if arguments.count is None else arguments.count
+    if remaining < 1:
+        raise UserError("--count must be at least 1")
+    client = connect(settings.bootstrap_servers, settings.client)
+    partitions = range(require_topic(client, topic))
+    with closing(client.reader(topic)) as reader:
+        reader.start({p: reader.bounds(p)[0 if arguments.from_beginning else 1] for p in partitions})
+        while remaining:
+            values = [value for batch in reader.poll(0.1) for value in batch.values if value][:remaining]
+            sys.stdout.buffer.writelines(map(_line, values))
+            sys.stdout.buffer.flush()
+            remaining -= len(values)
+    return 0
+
+
+def _line(value: bytes) -> bytes:
+    text = value.decode(errors="backslashreplace")
+    return CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"

@@ -1,0 +1,159 @@
+"""The catalogue of metrics, and the server behind /metrics."""
+
+import errno
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import NamedTuple
+from wsgiref.simple_server import WSGIServer
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from stream_cluster.errors import UserError
+from stream_cluster.settings import DEFAULT_METRICS_PORTS
+from stream_cluster.tracking.description import Cluster
+
+log = logging.getLogger(__name__)
+
+PREFIX = "stream_cluster_"
+LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, math.inf)
+
+
+class Totals(NamedTuple):
+    """What this process has committed since it started."""
+
+    messages: int = 0
+    labels: int = 0
+    skipped: int = 0
+    events: int = 0
+    dead_letters: Mapping[str, int] = {}
+    commits: int = 0
+    recoveries: int = 0
+    state_bytes: int = 0
+    latency_counts: tuple[int, ...] = (0,) * len(LATENCY_BOUNDS)
+    latency_sum: float = 0.0
+
+
+class View(NamedTuple):
+    """The worker at one moment. It is replaced whole and never changed, so a scrape needs no lock."""
+
+    totals: Totals = Totals()
+    leading: bool = False
+    learned: int = 0
+    category_utility: float = 0.0
+    clusters: Mapping[str, Sequence[Cluster]] = {}
+    lag: Mapping[int, int] = {}
+
+
+class Definition(NamedTuple):
+    family: type[CounterMetricFamily] | type[GaugeMetricFamily]
+    name: str
+    help: str
+    samples: Callable[[View], Iterable[tuple[Sequence[object], float]]]
+    labels: tuple[str, ...] = ()
+
+
+def _counter(name: str, help: str, read: Callable[[Totals], float]) -> Definition:
+    return Definition(CounterMetricFamily, name, help, lambda view: [((), read(view.totals))])
+
+
+def _model_gauge(name: str, help: str, read: Callable[[View], float]) -> Definition:
+    return Definition(GaugeMetricFamily, name, help, lambda view: [((), read(view))] if view.leading else [])
+
+
+def _cluster_gauge(name: str, help: str, read: Callable[[Cluster], float]) -> Definition:
+    def samples(view: View) -> Iterator[tuple[Sequence[object], float]]:
+        for model, clusters in view.clusters.items():
+            yield from (((model, cluster.id), read(cluster)) for cluster in clusters)
+
+    return Definition(GaugeMetricFamily, name, help, samples, ("model", "cluster"))
+
+
+CATALOGUE = (
+    _model_gauge("category_utility", "Category utility of the Cobweb model.", lambda v: v.category_utility),
+    _model_gauge("readings_learned", "Readings learned in the life of the models.", lambda v: v.learned),
+    _cluster_gauge("cluster_size", "Readings that the cluster has ever taken.", lambda c: c.size),
+    _cluster_gauge("cluster_share", "The cluster's share of recent readings.", lambda c: c.share),
+    Definition(
+        GaugeMetricFamily,
+        "clusters",
+        "Live clusters.",
+        lambda view: [((model,), len(clusters)) for model, clusters in view.clusters.items()],
+        ("model",),
+    ),
+    Definition(
+        GaugeMetricFamily,
+        "lag",
+        "Input offsets not read yet.",
+        lambda view: [((partition,), lag) for partition, lag in view.lag.items()],
+        ("partition",),
+    ),
+    Definition(GaugeMetricFamily, "leader", "1 while this worker leads.", lambda v: [((), int(v.leading))]),
+    _counter("messages_total", "Input messages handled.", lambda t: t.messages),
+    _counter("labels_total", "Label records published.", lambda t: t.labels),
+    _counter("skipped_total", "Input messages skipped, such as tombstones.", lambda t: t.skipped),
+    Definition(
+        CounterMetricFamily,
+        "dead_letters_total",
+        "Input messages sent to the dead-letter topic.",
+        lambda view: [((reason,), count) for reason, count in view.totals.dead_letters.items()],
+        ("reason",),
+    ),
+    _counter("events_total", "Cluster events published.", lambda t: t.events),
+    _counter("commits_total", "Transactions committed.", lambda t: t.commits),
+    _counter("recoveries_total", "Returns to the last commit after a failure.", lambda t: t.recoveries),
+    _counter("state_bytes_total", "Bytes written to the state topic, uncompressed.", lambda t: t.state_bytes),
+)
+
+
+class ViewCollector(Collector):
+    def __init__(self, current_view: Callable[[], View]) -> None:
+        self._current_view = current_view
+
+    def collect(self) -> Iterator[Metric]:
+        view = self._current_view()
+        for definition in CATALOGUE:
+            family = definition.family(PREFIX + definition.name, definition.help, labels=definition.labels)
+            for labels, value in definition.samples(view):
+                family.add_metric([str(label) for label in labels], value)
+            yield family
+        counts = accumulate(view.totals.latency_counts)
+        yield HistogramMetricFamily(
+            PREFIX + "latency_seconds",
+            "Time from an input message's Kafka timestamp to its commit.",
+            buckets=list(zip(map(floatToGoString, LATENCY_BOUNDS), counts, strict=True)),
+            sum_value=view.totals.latency_sum,
+        )
+
+
+@contextmanager
+def serve_metrics(current_view: Callable[[], View], host: str, port: int | None) -> Iterator[str]:
+    """Serve /metrics and give its address. With no port, take the first free one of the defaults."""
+    registry = CollectorRegistry()
+    registry.register(ViewCollector(current_view))
+    ProcessCollector(registry=registry)
+    server = _listen(registry, host, DEFAULT_METRICS_PORTS if port is None else [port])
+    url = f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
+    log.info("Metrics are at %s", url)
+    try:
+        yield url
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def _listen(registry: CollectorRegistry, host: str, ports: Sequence[int]) -> WSGIServer:
+    try:
+        return start_http_server(ports[0], host, registry)[0]
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE and len(ports) > 1:
+            return _listen(registry, host, ports[1:])
+        raise UserError(
+            f"Cannot serve metrics on {host}:{ports[0]}: {error.strerror}. "
+            "Give another --metrics-port or --metrics-host."
+        ) from None

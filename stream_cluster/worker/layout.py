@@ -1,0 +1,52 @@
+"""The topics that a worker uses."""
+
+import re
+import zlib
+from typing import NamedTuple, Self
+
+from stream_cluster.errors import UserError
+from stream_cluster.kafka.interface import MAX_MESSAGE_BYTES, Client
+from stream_cluster.kafka.topics import ensure_topic, require_topic
+from stream_cluster.settings import Settings
+
+# A label record holds its reading, so it outgrows a limit that the reading met.
+ROOMY = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
+# Kafka never compacts the segment that it is writing, so small segments keep the topic small.
+COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 << 20), "min.cleanable.dirty.ratio": "0.1"}
+
+
+class Partitions(NamedTuple):
+    input: int
+    output: int
+
+
+class Topics(NamedTuple):
+    input: str
+    output: str
+    dead_letters: str
+    events: str
+    state: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        source, output = settings.required("input_topic"), settings.required("output_topic")
+        state = _state_topic(settings.consumer_group)
+        topics = cls(source, output, f"{output}.dead-letters", f"{output}.events", state)
+        if source in topics[1:]:
+            raise UserError(f"The worker writes to {source!r}, so it cannot be the input topic too.")
+        return topics
+
+    def prepare(self, client: Client) -> Partitions:
+        """Create the worker's own topics where they are missing."""
+        inputs = require_topic(client, self.input)
+        outputs = ensure_topic(client, self.output, inputs, ROOMY)
+        ensure_topic(client, self.dead_letters, 1, ROOMY)
+        ensure_topic(client, self.events, 1, ROOMY)
+        ensure_topic(client, self.state, 1, COMPACTED)
+        return Partitions(inputs, outputs)
+
+
+def _state_topic(group: str) -> str:
+    """The model goes with the group's offsets, so it is named after the group. Any text can name a group."""
+    name = re.sub(r"[^A-Za-z0-9._-]", "-", group)[:230]
+    return f"{name}.state" if name == group else f"{name}-{zlib.crc32(group.encode()):08x}.state"

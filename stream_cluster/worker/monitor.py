@@ -1,0 +1,66 @@
+"""Keeps the worker's counts, and publishes them with the models as one immutable view."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from stream_cluster.engine import Engine, Outcome
+from stream_cluster.messages import Batch
+from stream_cluster.metrics import LATENCY_BOUNDS, Totals, View
+
+REFRESH_SECONDS = 0.5
+
+
+class Monitor:
+    """Only the worker's thread calls the methods. Any thread may read `view`."""
+
+    def __init__(self) -> None:
+        self.view = View()
+        self._totals = Totals()
+        self._shown_at = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self._shown_at >= REFRESH_SECONDS
+
+    def count_commit(self, work: Sequence[tuple[Batch, Outcome]], state_bytes: int) -> None:
+        stamps = np.concatenate([np.array(batch.timestamps, np.int64) for batch, _ in work])
+        latencies = np.maximum(time.time() - stamps[stamps >= 0] / 1000, 0)
+        buckets = np.bincount(np.searchsorted(LATENCY_BOUNDS, latencies), minlength=len(LATENCY_BOUNDS))
+        outcomes = [outcome for _, outcome in work]
+        reasons = Counter(letter.reason for outcome in outcomes for letter in outcome.dead_letters)
+        old = self._totals
+        self._totals = old._replace(
+            messages=old.messages + len(stamps),
+            labels=old.labels + sum(len(outcome.labels) for outcome in outcomes),
+            skipped=old.skipped + sum(outcome.skipped for outcome in outcomes),
+            events=old.events + sum(len(outcome.events) for outcome in outcomes),
+            dead_letters=reasons + Counter(old.dead_letters),
+            commits=old.commits + 1,
+            state_bytes=old.state_bytes + state_bytes,
+            latency_counts=tuple((buckets + old.latency_counts).tolist()),
+            latency_sum=old.latency_sum + float(latencies.sum()),
+        )
+
+    def count_recovery(self) -> None:
+        self._totals = self._totals._replace(recoveries=self._totals.recoveries + 1)
+        self.clear()
+
+    def show(self, engine: Engine, lag: Mapping[int, int]) -> None:
+        """Publish a new view. Call it between transactions, so that it shows only what is committed."""
+        view = self.view
+        if not view.leading or view.learned != engine.count:
+            view = View(
+                leading=True,
+                learned=engine.count,
+                category_utility=engine.models["cobweb"].category_utility,
+                clusters={name: model.clusters() for name, model in engine.models.items()},
+            )
+        self.view = view._replace(totals=self._totals, lag=lag)
+        self._shown_at = time.monotonic()
+
+    def clear(self) -> None:
+        """Stop showing models and partitions, which another worker may have by now."""
+        self.view = View(totals=self._totals)

@@ -1,0 +1,145 @@
+"""The engine's state in a compacted topic: a snapshot in chunks, then a journal of the readings since.
+
+The keys are `snapshot-N` and `journal-N`, counted from 0 again at each snapshot, so compaction bounds the
+topic. Whatever lies before the last `snapshot-0` is stale. Only committed records are read, and a snapshot
+is written in one transaction, so the last one is whole.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import msgspec
+
+from stream_cluster.engine import Engine, Outcome
+from stream_cluster.errors import UserError
+from stream_cluster.kafka.interface import CALL_TIMEOUT, Client, Producer, Retriable
+from stream_cluster.settings import Settings
+from stream_cluster.worker.layout import Topics
+
+CHUNK_BYTES = 512 << 10
+MAX_JOURNAL_ENTRIES = 200
+MAX_WINDOW = 128
+FIRST_KEY = b"snapshot-0"
+
+
+class Entry(msgspec.Struct):
+    """The value of a state record."""
+
+    parts: list[bytes]
+    """One chunk of a snapshot, or the packed readings of each batch of a transaction."""
+    offsets: dict[str, dict[int, int]] = {}
+    """How far the input has been learned. A broker forgets the offsets of a group that is idle for a week."""
+
+
+class Restored(NamedTuple):
+    engine: Engine
+    offsets: dict[int, int]
+
+
+class StateLog:
+    """Loads the state once, then appends to it. After a failed transaction, make a new one."""
+
+    def __init__(self, client: Client, topics: Topics) -> None:
+        self._client = client
+        self._topic = topics.state
+        self._input = topics.input
+        self._room = 0  # Bytes that the journal may still take. With none, the next write is a snapshot.
+        self._entries = 0
+        self._bytes_per_reading = 0.0
+
+    def load(self, settings: Settings) -> Restored | None:
+        """The last committed state, or None if there never was one. Fence the last writer first."""
+        records = self._since_last_snapshot()
+        if not records:
+            return None
+        try:
+            return self._restore(settings, records)
+        except (UserError, msgspec.DecodeError) as error:
+            raise UserError(
+                f"Cannot restore the model from the topic {self._topic!r}: {error}\n"
+                "Nothing was changed. Another --group starts a new model, with new cluster ids."
+            ) from error
+
+    def save(
+        self, producer: Producer, engine: Engine, outcomes: Sequence[Outcome], offsets: Mapping[int, int]
+    ) -> int:
+        """Add what `outcomes` changed to the open transaction, and return the bytes written."""
+        position = {self._input: dict(offsets)}
+        if value := self._journal_entry(engine, outcomes, position):
+            keys, values = [b"journal-%d" % self._entries], [value]
+            self._entries += 1
+            self._room -= len(value)
+        else:
+            snapshot = engine.snapshot()
+            values = [
+                msgspec.msgpack.encode(Entry([snapshot[at : at + CHUNK_BYTES]], {} if at else position))
+                for at in range(0, len(snapshot), CHUNK_BYTES)
+            ]
+            keys = [b"snapshot-%d" % number for number in range(len(values))]
+            self._entries = 0
+            self._room = len(snapshot)
+        producer.send(self._topic, values, keys, partition=0)
+        return sum(map(len, values))
+
+    def _journal_entry(
+        self, engine: Engine, outcomes: Sequence[Outcome], position: dict[str, dict[int, int]]
+    ) -> bytes | None:
+        """The transaction as a journal entry, or None if it is time for a snapshot."""
+        room = min(self._room, CHUNK_BYTES)
+        readings = sum(len(outcome.labels) for outcome in outcomes)
+        # The estimate spares a busy worker from packing readings only to throw them away.
+        if self._entries >= MAX_JOURNAL_ENTRIES or readings * self._bytes_per_reading >= room:
+            self._bytes_per_reading *= 0.99  # So that an estimate from freak readings is made again.
+            return None
+        parts = [engine.pack_readings(outcome.readings) for outcome in outcomes]
+        value = msgspec.msgpack.encode(Entry(parts, position))
+        self._bytes_per_reading = len(value) / max(1, readings)
+        return value if len(value) <= room else None
+
+    def _restore(self, settings: Settings, records: list[tuple[bytes | None, bytes | None]]) -> Restored:
+        keys = [key or b"" for key, _ in records]
+        chunks = sum(key.startswith(b"snapshot-") for key in keys)
+        expected = [b"snapshot-%d" % n for n in range(chunks)]
+        expected += [b"journal-%d" % n for n in range(len(keys) - chunks)]
+        if not chunks or keys != expected:
+            raise UserError("records are missing from it, or something else has written to it")
+        entries = [msgspec.msgpack.decode(value or b"", type=Entry) for _, value in records]
+        engine = Engine.restore(
+            settings, b"".join(part for entry in entries[:chunks] for part in entry.parts)
+        )
+        for entry in entries[chunks:]:
+            for part in entry.parts:
+                engine.replay(part)
+        latest = entries[-1] if len(entries) > chunks else entries[0]
+        return Restored(engine, latest.offsets.get(self._input, {}))
+
+    def _since_last_snapshot(self) -> list[tuple[bytes | None, bytes | None]]:
+        """Read backwards in windows: the topic may hold many snapshots that are not compacted yet."""
+        with closing(self._client.reader(self._topic)) as reader:
+            first, end = reader.bounds(0)
+        records: list[tuple[bytes | None, bytes | None]] = []
+        window = 16
+        while end > first:
+            start = max(first, end - window)
+            earlier = self._read(start, end)
+            if snapshots := [index for index, (key, _) in enumerate(earlier) if key == FIRST_KEY]:
+                return earlier[snapshots[-1] :] + records
+            records = earlier + records
+            end, window = start, min(2 * window, MAX_WINDOW)
+        return records
+
+    def _read(self, start: int, end: int) -> list[tuple[bytes | None, bytes | None]]:
+        records: list[tuple[bytes | None, bytes | None]] = []
+        with closing(self._client.reader(self._topic)) as reader:
+            reader.start({0: start})
+            deadline = time.monotonic() + CALL_TIMEOUT
+            while reader.position(0) < end:
+                if time.monotonic() > deadline:
+                    raise Retriable(f"Could not read the model from {self._topic!r} in time.")
+                for batch in reader.poll(0.01):
+                    rows = zip(batch.offsets, batch.keys, batch.values, strict=True)
+                    records += [(key, value) for offset, key, value in rows if offset < end]
+                    deadline = time.monotonic() + CALL_TIMEOUT
+        return records

@@ -1,0 +1,58 @@
+from contextlib import closing
+
+import pytest
+
+from stream_cluster.engine import Engine
+from stream_cluster.errors import UserError
+from stream_cluster.messages import Batch
+from stream_cluster.worker import state
+from stream_cluster.worker.layout import Topics
+from stream_cluster.worker.state import StateLog
+from tests.support.topics import read, write
+
+
+@pytest.fixture
+def topics(client, settings):
+    topics = Topics.of(settings)
+    topics.prepare(client)
+    return topics
+
+
+def save(client, topics, settings, readings, sizes):
+    """Label batches of these sizes, save after each, and return the engine."""
+    engine, log, at = Engine(settings), StateLog(client, topics), 0
+    with closing(client.producer()) as producer:
+        for size in sizes:
+            nothing = [None] * size
+            values, offsets = readings[at : at + size], list(range(at, at + size))
+            outcome = engine.process(Batch(topics.input, 0, offsets, values, nothing, nothing, [-1] * size))
+            at += size
+            log.save(producer, engine, [outcome], {0: at})
+        producer.flush()
+    return engine
+
+
+def test_a_slow_stream_writes_a_journal_and_reuses_its_keys(client, topics, settings, readings, monkeypatch):
+    monkeypatch.setattr(state, "CHUNK_BYTES", 4096)
+    monkeypatch.setattr(state, "MAX_JOURNAL_ENTRIES", 10)
+    engine = save(client, topics, settings, readings, [2000] + [1] * 28)
+    keys = [record.key for record in read(client, topics.state)]
+    assert keys.count(b"snapshot-0") == keys.count(b"snapshot-1") == keys.count(b"journal-0") == 3
+    assert keys[-1] == b"journal-5"
+
+    restored = StateLog(client, topics).load(settings)
+    assert restored.offsets == {0: 2028}
+    assert restored.engine.snapshot() == engine.snapshot()
+
+
+def test_an_empty_topic_holds_no_state(client, topics, settings):
+    assert StateLog(client, topics).load(settings) is None
+
+
+@pytest.mark.parametrize("library", ["confluent-kafka"])
+@pytest.mark.parametrize("key", [b"snapshot-0", b"journal-0", b"journal-3", b"stranger"])
+def test_damaged_state_is_refused(client, topics, settings, readings, key):
+    save(client, topics, settings, readings, [100])
+    write(client, topics.state, [b"junk"], keys=[key])
+    with pytest.raises(UserError, match="Cannot restore the model"):
+        StateLog(client, topics).load(settings)

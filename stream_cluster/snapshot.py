@@ -39,16 +39,32 @@ def unpack(data: bytes) -> Any:
 def _encode_numpy(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        parts = (value.dtype.str, value.shape, value.tobytes())
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        parts = (_describe(value.dtype), value.shape, value.tobytes())
         return msgspec.msgpack.Ext(_ARRAY_EXTENSION, msgspec.msgpack.encode(parts))
     raise TypeError(f"state is plain data and arrays of numbers, not {value!r}")
 
 
+def _describe(dtype: np.dtype[Any]) -> object:
+    if dtype.names is None:
+        return dtype.str
+    fields = [(name, _describe(dtype[name].base), dtype[name].shape) for name in dtype.names]
+    if _to_dtype((fields, dtype.isalignedstruct)) != dtype:
+        raise TypeError(f"records with chosen offsets cannot be saved: {dtype}")
+    return fields, dtype.isalignedstruct
+
+
+def _to_dtype(description: Any) -> np.dtype[Any]:
+    if isinstance(description, str):
+        return np.dtype(description)
+    fields, aligned = description
+    return np.dtype([(name, _to_dtype(base), tuple(shape)) for name, base, shape in fields], align=aligned)
+
+
 def _decode_array(_code: int, data: memoryview) -> object:
-    dtype, shape, content = msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview])
+    dtype, shape, content = msgspec.msgpack.decode(data, type=tuple[Any, list[int], memoryview])
     # The copy is aligned and writable, as the kernels need.
-    return np.frombuffer(content, dtype).reshape(shape).copy()
+    return np.frombuffer(content, _to_dtype(dtype)).reshape(shape).copy()
 
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=_encode_numpy)

@@ -5,6 +5,7 @@ import math
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from stream_cluster.cli.lines import print_lines
 from stream_cluster.cli.progress import show_progress
@@ -41,9 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError("--count must be 1 or more")
     if count is None and rate is None:
         rate = _LIVE_RATE
-    options = ({} if count is None else {"story": count}) | (
-        {} if rate is None else {"rate": rate, "start": time.time()}
-    )
+    options: dict[str, Any] = {} if count is None else {"story": count}
+    if rate is not None:
+        options |= {"rate": rate, "start": time.time()}
     plant = Plant(pumps=arguments.pumps, seed=arguments.seed, **options)
     step = _LARGEST_STEP if rate is None else math.ceil(min(rate * _STEP_SECONDS, _LARGEST_STEP))
 

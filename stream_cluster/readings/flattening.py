@@ -39,7 +39,7 @@ class _Flattener:
             if types & _CONTAINERS:
                 children = values if types == {dict} else list(map(_as_object, values))
                 self.add_objects(children, path + ".", depth + 1)
-                if types <= _CONTAINERS:
+                if types - _CONTAINERS <= {type(None)}:
                     continue
                 values = [None if type(value) in _CONTAINERS else value for value in values]
                 types = (types - _CONTAINERS) | {type(None)}

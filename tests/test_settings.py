@@ -1,0 +1,72 @@
+import argparse
+import re
+from pathlib import Path
+
+import pytest
+
+from stream_cluster.errors import UserError
+from stream_cluster.settings import DEFINITIONS, Settings, add_flags, load_settings
+
+MANUAL = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(*flags, toml="", **variables):
+        path = tmp_path / "settings.toml"
+        path.write_text(toml)
+        parser = argparse.ArgumentParser()
+        add_flags(parser)
+        environment = {f"STREAM_CLUSTER_{name}": value for name, value in variables.items()}
+        return load_settings(parser.parse_args(["--config", str(path), *flags]), environment)
+
+    return load
+
+
+def test_flags_beat_variables_which_beat_the_file(load):
+    assert load().k is None
+    assert load(toml="k = 2").k == 2
+    assert load(toml="k = 2", K="").k == 2
+    assert load(toml="k = 2", K="3").k == 3
+    assert load("--k", "4", toml="k = 2", K="3").k == 4
+
+
+def test_a_topic_may_be_named_like_a_number_or_null(load):
+    settings = load("--input-topic", "2027", "--output-topic", "null")
+    assert (settings.input_topic, settings.output_topic) == ("2027", "null")
+
+
+@pytest.mark.parametrize(
+    ("flags", "sources", "message"),
+    [
+        (["--k", "0"], {}, "--k cannot be '0'"),
+        (["--client", "java"], {}, "confluent-kafka or kafka-python"),
+        (["--config", "absent.toml"], {}, "cannot read the settings in absent.toml"),
+        ([], {"METRICS_PORT": "high"}, "STREAM_CLUSTER_METRICS_PORT cannot be 'high'"),
+        ([], {"INPUT_TOPC": "a"}, "did you mean STREAM_CLUSTER_INPUT_TOPIC"),
+        ([], {"toml": "input-topic = 'a'"}, "did you mean input_topic"),
+        ([], {"toml": "k = "}, "cannot read the settings"),
+    ],
+)
+def test_a_mistake_is_named(load, flags, sources, message):
+    with pytest.raises(UserError, match=message):
+        load(*flags, **sources)
+
+
+def test_the_variables_of_a_kubernetes_service_are_no_mistake(load):
+    assert load(PORT="tcp://10.0.0.1:9464", SERVICE_HOST="10.0.0.1", SERVICE_PORT="9464") == Settings()
+
+
+def test_a_missing_setting_says_how_to_give_it():
+    with pytest.raises(UserError, match=r"--input-topic.*STREAM_CLUSTER_INPUT_TOPIC"):
+        Settings().required("input_topic")
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    listed = dict(re.findall(r"^\| `(\w+)` \| `?(.*?)`? \|", MANUAL, re.MULTILINE))
+    defaults = {name: setting.default for name, setting in DEFINITIONS.items()}
+    assert listed == {name: "none" if value is None else str(value) for name, value in defaults.items()}
+
+
+def test_the_manuals_example_loads(load):
+    assert load(toml=re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]).k == 4

@@ -1,5 +1,6 @@
 """The interface on confluent-kafka."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,11 +13,16 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from stream_cluster.kafka import interface
-from stream_cluster.kafka.deadline import clean_up
+from stream_cluster.kafka.deadline import clean_up, within
 from stream_cluster.kafka.interface import CALL_TIMEOUT, Assignment, Committed, Refused, Retriable
 from stream_cluster.messages import Batch, Headers
 
 POLL_MESSAGES = 5_000
+GATHER_SECONDS = 0.05  # `consume` waits out its whole timeout unless it can fill the batch.
+
+# The library writes even a routine fencing to standard error. What matters reaches us as an exception.
+_SILENT = logging.getLogger("librdkafka")
+_SILENT.disabled = True
 
 # librdkafka's own flags speak of one client instance: a fenced producer is "fatal", though a new one works.
 _REFUSALS = {
@@ -58,6 +64,7 @@ class ConfluentClient:
             "bootstrap.servers": bootstrap_servers,
             "client.id": "stream-cluster",
             "log_level": 0,
+            "logger": _SILENT,
             "reconnect.backoff.max.ms": 1_000,
             "socket.nagle.disable": True,
             "allow.auto.create.topics": False,
@@ -166,7 +173,7 @@ class _Reader:
 
     def poll(self, timeout: float) -> list[Batch]:
         with _trying(f"read {self._topic!r}"):
-            messages = self._consumer.consume(POLL_MESSAGES, timeout)
+            messages = self._consumer.consume(POLL_MESSAGES, min(timeout, GATHER_SECONDS))
             errors = list(map(Message.error, messages))
             if errors.count(None) < len(errors):
                 raise KafkaException(next(error for error in errors if error is not None))
@@ -267,9 +274,13 @@ class _Producer:
 
     def commit(self, topic: str, offsets: Mapping[int, Committed], assignment: Assignment) -> None:
         positions = [TopicPartition(topic, p, offset, note) for p, (offset, note) in offsets.items()]
-        with self._reporting_failures(), _trying("commit"):
+
+        def finish() -> None:
             self._producer.send_offsets_to_transaction(positions, assignment.group_metadata, CALL_TIMEOUT)
             self._producer.commit_transaction(CALL_TIMEOUT)
+
+        with self._reporting_failures(), _trying("commit"):
+            within(CALL_TIMEOUT, finish)  # With the broker down, these calls outstay their own timeouts.
         self._in_transaction = False
 
     @contextmanager

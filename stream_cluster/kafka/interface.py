@@ -68,7 +68,7 @@ class Reader(Protocol):
         """Read these partitions from these offsets. Call it once."""
 
     def poll(self, timeout: float) -> list[Batch]:
-        """What has arrived, as at most one batch for each partition."""
+        """What arrives in `timeout` seconds or less, as at most one batch for each partition."""
 
     def position(self, partition: int) -> int:
         """The next offset to read. It moves past transaction markers and aborted messages too."""

@@ -18,7 +18,8 @@ from stream_cluster.worker.state import Restored, StateLog
 log = logging.getLogger(__name__)
 
 LEADING_PARTITION = 0
-POLL_SECONDS = 0.05
+IDLE_POLL_SECONDS = 0.25
+PROBE_SECONDS = 15.0
 COMMIT_INTERVAL = 0.08
 OFFSET_NOTE = "stream-cluster"  # Tells offsets that came with a model from those that an operator set.
 
@@ -65,15 +66,19 @@ class Session:
 
         self._uncommitted: list[tuple[Batch, Outcome]] = []
         self._commit_due = 0.0
+        self._probe_due = time.monotonic() + PROBE_SECONDS
         model = f"the model of {self._engine.count:,} readings" if restored else "a new model"
         log.info("Labelling %s into %s with %s", self._topics.input, self._topics.output, model)
         monitor.show(self._engine, {})
 
     def step(self) -> None:
         """Label what has arrived, and commit if it is time."""
-        wait = self._commit_due - time.monotonic() if self._uncommitted else POLL_SECONDS
-        for batch in self._reader.poll(min(max(wait, 0.0), POLL_SECONDS)):
+        wait = self._commit_due - time.monotonic() if self._uncommitted else IDLE_POLL_SECONDS
+        for batch in self._reader.poll(max(wait, 0.0)):
             self._label(batch)
+        if time.monotonic() >= self._probe_due and not self._uncommitted:
+            self._reader.bounds(LEADING_PARTITION)  # To a reader, an outage looks like a quiet topic.
+            self._probe_due = time.monotonic() + PROBE_SECONDS
         if time.monotonic() >= self._commit_due:
             self.commit()
         if not self._uncommitted and self._monitor.due:
@@ -100,6 +105,7 @@ class Session:
         self._monitor.count_commit(self._uncommitted, state_bytes)
         self._uncommitted = []
         self._commit_due = time.monotonic() + COMMIT_INTERVAL
+        self._probe_due = time.monotonic() + PROBE_SECONDS
 
     def _first_model(self, settings: Settings, committed: Mapping[int, Committed]) -> Restored:
         if any(each.note == OFFSET_NOTE for each in committed.values()):

@@ -16,12 +16,15 @@ from stream_cluster.readings.values import Value, to_number
 Kind = Literal["sensor", "time", "numeric", "nominal", "ignored"]
 
 _DEVICE_TAG = re.compile(r"([^\W\d_]+[-_ #])+[a-zA-Z]?\d+")
+_WITH_UNIT = re.compile(r"\s*[-+]?\d+(?:\.\d+)?\s*((?:[^\W\d_]|[°%])[^\s\d]{0,5}\d?[^\s\d]{0,3})\s*")
 _LEAST_STEPS = 8
 
 
 class Role(NamedTuple):
     kind: Kind
     reason: str
+    unit: str = ""
+    """Text that follows each number of a numeric field."""
 
 
 def judge(name: str, values: list[Value], sensors: Sequence[str | None]) -> Role:
@@ -49,6 +52,9 @@ def judge(name: str, values: list[Value], sensors: Sequence[str | None]) -> Role
 
 def _judge_words(name: str, values: list[Value]) -> Role:
     words = list(map(str, values))
+    units = {match and match[1] for match in map(_WITH_UNIT.fullmatch, words)}
+    if len(units) == 1 and (unit := units.pop()):
+        return Role("numeric", f"its values are numbers in {unit!r}", unit)
     if np.mean([looks_like_time(word) for word in words]) > 0.5:
         return Role("ignored", "dates or times, but not in an unambiguous form such as ISO 8601")
     if np.mean([len(word.split()) for word in words]) >= 4 or np.mean(list(map(len, words))) > 40:

@@ -58,7 +58,9 @@ class Roles:
         for name, role in self.decided.items():
             column = table.columns.get(name)
             if role.kind == "numeric":
-                features[name] = np.full(len(table), np.nan) if column is None else to_numbers(column)
+                features[name] = (
+                    np.full(len(table), np.nan) if column is None else to_numbers(column, role.unit)
+                )
             elif role.kind == "nominal":
                 features[name] = [None] * len(table) if column is None else to_categories(column)
         return features

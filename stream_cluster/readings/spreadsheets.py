@@ -10,14 +10,17 @@ from typing import NamedTuple
 import msgspec
 
 from stream_cluster.errors import UserError
+from stream_cluster.readings.values import is_missing
 
 HEAD_LINES = 50
 
 _DELIMITERS = "\t;|,"  # On a tie the comma loses, since it also occurs inside numbers.
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,30})?(\.\d+)?(?<=\d)([eE][-+]?\d\d?)?", re.ASCII)
+_ANY_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. \xa0\u202f]\d{3})+),\d+([eE][-+]?\d+)?")
 _GROUPING_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _GROUPING_POINT = re.compile(r"[-+]?[1-9]\d{0,2}([. \xa0\u202f]\d{3})+")
+_SUMMARIES = frozenset(["total", "totals", "grand total", "sum", "average", "mean"])
 _decode_numbers = msgspec.json.Decoder(list[int | float]).decode
 
 
@@ -32,6 +35,7 @@ class Lines(NamedTuple):
 class _Layout(NamedTuple):
     delimiter: str
     header_line: int
+    """The last line of the header, which may have a row of units."""
     names: list[str]
     decimal_comma: bool
 
@@ -66,12 +70,14 @@ def read_csv(head: list[bytes], blocks: Iterator[list[bytes]]) -> Iterator[Lines
 
 
 def _is_data(row: list[str], names: list[str]) -> bool:
-    """Blank rows, comments and a repeated header are not. Raise `csv.Error` for a broken row."""
+    """Blank rows, comments, totals and a repeated header are not. Raise `csv.Error` for a broken row."""
     text = "".join(row)
     if not text.strip() or row == names or (text[0] == "#" and len(row) != len(names)):
         return False
     if len(row) != len(names) and (len(row) < len(names) or "".join(row[len(names) :]).strip()):
         raise csv.Error(f"{len(row)} cells, where the header has {len(names)}")
+    if row[0].lower() in _SUMMARIES and "" in row:
+        return False
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -87,7 +93,7 @@ def _find_layout(head: list[str]) -> _Layout:
     # A title or a note above the header fills fewer cells than the data does.
     usual = _usual([sum(map(bool, row)) for row in rows.values()])
     line, header = next((n, row) for n, row in rows.items() if sum(map(bool, row)) + (not row[0]) >= usual)
-    if 2 * sum(bool(re.fullmatch(r"[-+]?\d*[.,]?\d+", name)) for name in header) > len(header):
+    if 2 * sum(bool(_ANY_NUMBER.fullmatch(name)) for name in header) > len(header):
         raise UserError(f"line {line} holds numbers; put a header row of field names above it")
     if "\ufffd" in "".join(header):
         raise UserError(f"line {line} is not UTF-8 text; save the file as UTF-8")
@@ -98,7 +104,15 @@ def _find_layout(head: list[str]) -> _Layout:
     for name, count in Counter(names).items():
         if count > 1:
             raise UserError(f"the header on line {line} has {count} columns named {name!r}; rename them")
+    if len(data) > 1 and _is_units_row(data[0], data[1]):
+        line = min(number for number in rows if number > line)
     return _Layout(delimiter, line, names, _has_decimal_comma(list(chain(*data)), delimiter))
+
+
+def _is_units_row(row: list[str], below: list[str]) -> bool:
+    above_numbers = [cell for cell, under in zip(row, below, strict=False) if _ANY_NUMBER.fullmatch(under)]
+    words = [cell for cell in above_numbers if not is_missing(cell)]
+    return not any(map(_ANY_NUMBER.fullmatch, row)) and len(set(words)) >= 2
 
 
 def _filled_rows(head: list[str], delimiter: str) -> dict[int, list[str]]:

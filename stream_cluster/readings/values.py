@@ -51,10 +51,12 @@ def to_number(value: Value) -> float:
     return number if math.isfinite(number) else math.nan
 
 
-def to_numbers(column: Column) -> Floats:
-    if isinstance(column, list):
-        return np.fromiter(map(to_number, column), np.float64, len(column))
-    return column
+def to_numbers(column: Column, unit: str) -> Floats:
+    if not isinstance(column, list):
+        return column
+    if unit:
+        column = [value.rstrip().removesuffix(unit) if isinstance(value, str) else value for value in column]
+    return np.fromiter(map(to_number, column), np.float64, len(column))
 
 
 def to_word(value: Value) -> str | None:

@@ -45,6 +45,8 @@ def read(tmp_path):
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("008", "# restarted\nsensor,temp,pressure\n008"),
         "Pump log\n\n" + CLEAN,
+        CLEAN.replace("007", ",°C,Pa\n007"),
+        CLEAN + "Total,,200325.5\n",
         "Pump log,,\nExported,today,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "\ufeff\n" + "\r\n\r\n".join(map(json.dumps, READINGS)),

@@ -59,6 +59,11 @@ def test_a_field_gets_its_role(name, value, kind):
     assert (name in features[-1]) == (kind in ("numeric", "nominal"))
 
 
+def test_a_number_may_carry_its_unit():
+    *_, features = observe(Roles(), [{"power": f"{i % 7}.5 kW"} for i in range(33)] + [{"power": "900 W"}])
+    np.testing.assert_array_equal(features["power"], [4.5, np.nan])
+
+
 def test_a_field_may_appear_and_vanish():
     roles = Roles()
     observe(roles, [{"old": noise(i)} for i in range(64)])

@@ -56,8 +56,7 @@ def _demonstrate(settings: Settings, duration: float) -> None:
     from stream_cluster.worker.loop import Worker
 
     compile_kernels()
-    for chatty in ("stream_cluster.worker", "stream_cluster.metrics"):
-        logging.getLogger(chatty).setLevel(logging.WARNING)
+    logging.getLogger("stream_cluster").setLevel(logging.WARNING)  # Log lines would tear the live view.
     with ExitStack() as stack:
         address = stack.enter_context(embedded_broker(Topics.of(settings)))
         worker = Worker(msgspec.structs.replace(settings, bootstrap_servers=address))

@@ -8,8 +8,8 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.structs import OffsetAndMetadata, TopicPartition
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors  # type: ignore[import-untyped]
+from kafka.structs import OffsetAndMetadata, TopicPartition  # type: ignore[import-untyped]
 
 from stream_cluster.kafka import interface
 from stream_cluster.kafka.deadline import clean_up, within

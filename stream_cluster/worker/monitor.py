@@ -3,12 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
 from stream_cluster.engine import Engine, Outcome
 from stream_cluster.messages import Batch
 from stream_cluster.metrics import LATENCY_BOUNDS, Totals, View
+from stream_cluster.models.cobweb import Cobweb
 
 REFRESH_SECONDS = 0.5
 
@@ -55,7 +57,7 @@ class Monitor:
             view = View(
                 leading=True,
                 learned=engine.count,
-                category_utility=engine.models["cobweb"].category_utility,
+                category_utility=cast(Cobweb, engine.models["cobweb"]).category_utility,
                 clusters={name: model.clusters() for name, model in engine.models.items()},
             )
         self.view = view._replace(totals=self._totals, lag=lag)

@@ -1,0 +1,1 @@
+"""The clustering models. They know nothing of Kafka or JSON."""

@@ -1,0 +1,169 @@
+"""Cobweb."""
+
+import copy
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stream_cluster.arrays import Bools, Floats, Ints
+from stream_cluster.models.base import HalfLife, OnlineClusterer, is_count, is_positive, require
+from stream_cluster.models.concepts import ConceptTree
+from stream_cluster.models.explaining import Explainer
+from stream_cluster.models.fields import Novelty, Reading, Value
+from stream_cluster.models.frames import to_columns
+from stream_cluster.models.grouping import Grouping
+from stream_cluster.models.labelling import nearest
+from stream_cluster.models.learning import LEARNED_AS
+from stream_cluster.models.review import Review
+from stream_cluster.models.scales import learn_scales
+from stream_cluster.models.table import blank_table, fit_table
+from stream_cluster.models.tree import ROOT
+from stream_cluster.tracking.description import Concept
+
+_FEWEST_NODES = 16
+_MOST_CELLS = 256
+
+
+class Cobweb(OnlineClusterer):
+    """Grows a tree of probabilistic concepts, and groups its leaves into clusters.
+
+    Each reading is sorted down the tree. At every level it is added to a concept, founds one, or leads to
+    a merge or a split, whichever gives the highest category utility; a misplaced concept is promoted. The
+    leaves are grouped by Ward's method, and a cut stands only where the readings thin out. Fields keep
+    their own units, and may be numeric, nominal or missing.
+
+    Parameters
+    ----------
+    acuity
+        The least spread that a concept may claim in a numeric field, as a part of that field's scale.
+    max_nodes
+        The most nodes in the tree. With None, and no half-life, this is the textbook algorithm.
+    half_life
+        How soon readings lose half their weight: a number of readings, a `timedelta` of event time, or
+        None never to forget. "auto" is 400 readings, or four sweeps of a larger fleet.
+    field_weights
+        How much a field counts, by name. The default is 1.
+    seed
+        Makes the grouping repeatable.
+
+    Examples
+    --------
+    >>> from stream_cluster import Cobweb
+    >>> model = Cobweb()
+    >>> for i in range(100):
+    ...     model.learn_one({"temp": 20 + i % 5, "mode": "idle"})
+    ...     model.learn_one({"temp": 60 + i % 7, "mode": "run"})
+    >>> model.centers[model.predict_one({"temp": 21.4})]["mode"]
+    'idle'
+
+    References
+    ----------
+    [^1]: Fisher, D. (1987). Knowledge acquisition via incremental conceptual clustering. Machine Learning 2.
+    [^2]: Gennari, J., Langley, P. and Fisher, D. (1989). Models of incremental concept formation. AI 40.
+
+    """
+
+    _shaped = True
+
+    def __init__(
+        self,
+        acuity: float = 0.25,
+        max_nodes: int | None = 384,
+        half_life: HalfLife = "auto",
+        field_weights: Mapping[Any, float] | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        require(is_positive(acuity), "acuity", acuity, "a positive number")
+        valid = max_nodes is None or is_count(max_nodes, _FEWEST_NODES)
+        require(valid, "max_nodes", max_nodes, f"a whole number from {_FEWEST_NODES}, or None")
+        self.acuity, self.max_nodes = acuity, max_nodes
+        self._tree = ConceptTree(max_nodes)
+        super().__init__(half_life, field_weights, seed)
+
+    @property
+    def category_utility(self) -> float:
+        """The category utility of the root's partition."""
+        return self._shown_tree().category_utility()
+
+    @property
+    def tree_counts(self) -> dict[str, int]:
+        """The tree's nodes and depth, and how often each operator has been applied."""
+        head = self._tree.arrays.head[0]
+        operators = {name: int(head[name]) for name in ("add", "create", "merge", "split", "promote")}
+        return {"nodes": int(head["used"]), "depth": self._tree.depth(), **operators}
+
+    def concepts(self, depth: int | None = None) -> Concept:
+        """The root concept, with its descendants down to a depth."""
+        return self._explainer().concept(ROOT, depth)
+
+    def path(self, x: Reading) -> list[Concept]:
+        """The concepts that a reading passes on its way down from the root, each without its children."""
+        return self._explainer().path(np.array([self._fields.encode_one(x)[0]]))
+
+    def infer(self, x: Reading) -> dict[Hashable, float | Value]:
+        """The likeliest value of each known field that the reading lacks."""
+        return self._explainer().infer(np.array([self._fields.encode_one(x)[0]]))[0]
+
+    def infer_many(self, X: Any) -> list[dict[Hashable, float | Value]]:
+        """`infer` for each row of an array or a data frame."""
+        columns = to_columns(X)
+        rows = np.empty((columns.length, self._fields.width))
+        self._fields.encode(columns, slice(None), rows)
+        return self._explainer().infer(rows)
+
+    def _explainer(self) -> Explainer:
+        return Explainer(self._shown_tree(), self._memory, self._fields)
+
+    def _shown_tree(self) -> ConceptTree:
+        """The tree; or, since that starts only once the scales are known, one of the warm-up readings."""
+        if len(self._memory.table.clusters) or not self._memory.progress["strayed"][0]:
+            return self._tree
+        rows, columns = self._memory.strays.read(), self._memory.columns.copy()
+        learn_scales(columns, fit_table(rows, np.zeros(len(rows), np.int64), columns, shaped=False))
+        tree, rows[:, LEARNED_AS] = copy.deepcopy(self._tree), 0
+        tree.rescale(columns, self.acuity)
+        tree.learn(rows)
+        return tree
+
+    def _add_column(self, novelty: Novelty) -> tuple[int, int] | None:
+        added = super()._add_column(novelty)
+        if added:
+            self._tree.add_column(*added)
+            self._rescale()
+        return added
+
+    def _rescale(self) -> None:
+        self._tree.rescale(self._memory.columns, self.acuity)
+
+    def _learn(self, rows: Floats) -> None:
+        self._tree.learn(rows)
+
+    def _regroup(self, review: Review, newcomers: list[Floats]) -> None:
+        self._rescale()
+        for rows in newcomers:
+            rows[:, LEARNED_AS] = 0
+            self._tree.learn(rows)
+        review.regroup(newcomers, self._settle)
+
+    def _settle(self, rows: Floats, groups: Ints, suspect: Bools) -> Ints:
+        grouping = Grouping(rows, self._leaf_of(rows), self._memory.columns, self._shaped, self._rng())
+        return grouping.settle(groups, suspect)
+
+    def _leaf_of(self, rows: Floats) -> Ints:
+        """The nearest leaf to each row."""
+        columns, leaves = self._memory.columns, self._tree.leaves()
+        leaves = leaves[np.argsort(-self._tree.arrays.nodes["weight"][leaves], kind="stable")[:_MOST_CELLS]]
+        present, means, _ = self._tree.moments(leaves)
+        table = blank_table(len(leaves), len(columns))
+        table.clusters["active"] = 1
+        table.norms["centre"] = np.where(present > 0, means, columns["mean"])
+        table.norms["precision"] = columns["scale"] ** -2
+        return nearest(rows, table).clip(0)
+
+    def to_state(self) -> dict[str, Any]:
+        return super().to_state() | {"tree": self._tree.to_state()}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        super().__setstate__(state)
+        self._tree.load(state["tree"])

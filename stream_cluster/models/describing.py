@@ -1,0 +1,91 @@
+"""Reads the table of clusters out in the sensors' own units."""
+
+import math
+
+import numpy as np
+
+from stream_cluster.arrays import Bools, Floats, Ints
+from stream_cluster.models.fields import Fields
+from stream_cluster.models.memory import Memory
+from stream_cluster.models.review import reference_spreads
+from stream_cluster.tracking.description import Cluster, Nominal, Numeric, summarise
+from stream_cluster.tracking.drift import DRIFT_SPREADS
+
+# Below this many faded readings, a field has vanished from a cluster.
+_VANISHED = 0.5
+
+
+def describe(memory: Memory, fields: Fields, ids: Ints) -> list[Cluster]:
+    """The clusters with these ids."""
+    if not len(ids):
+        return []
+    clusters, norms = memory.table
+    weights = clusters["weight"] * clusters["active"]
+    shares = weights / max(weights.sum(), 1e-300)
+    drifts = (norms["mean"] - norms["reference"]) / reference_spreads(memory)
+    overall = pool(
+        norms["count"] * (clusters["active"] > 0)[:, None], shares, norms["mean"], norms["variance"]
+    )
+    places = {cluster_id: place for place, cluster_id in enumerate(clusters["id"].tolist())}
+    described = []
+    for cluster_id in ids.tolist():
+        place = places[cluster_id]
+        own = norms[place]
+        found, summary = describe_fields(
+            fields, own["count"] >= _VANISHED, own["mean"], own["variance"], overall, drifts[place]
+        )
+        moved = sorted(found, key=lambda name: -abs(found[name].drift))
+        described.append(
+            Cluster(
+                id=cluster_id,
+                size=round(clusters[place]["size"]),
+                share=float(shares[place]),
+                age=memory.count - int(clusters[place]["born"]) + 1,
+                fields=found,
+                summary=summary,
+                drift=abs(found[moved[0]].drift) if moved else 0.0,
+                drifting_fields=[name for name in moved if abs(found[name].drift) >= DRIFT_SPREADS],
+            )
+        )
+    return described
+
+
+def pool(counts: Floats, shares: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of each column over all clusters."""
+    weights = (counts > 0) * shares[:, None]
+    weights /= np.maximum(weights.sum(axis=0), 1e-300)
+    mean = (weights * means).sum(axis=0)
+    return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)
+
+
+def describe_fields(
+    fields: Fields,
+    present: Bools,
+    means: Floats,
+    variances: Floats,
+    overall: tuple[Floats, Floats],
+    drifts: Floats,
+) -> tuple[dict[str, Numeric | Nominal], str]:
+    """One group's fields, and a summary of what sets it apart from all readings."""
+    mean, spread, usual, drift = (
+        means.tolist(),
+        np.sqrt(variances).tolist(),
+        overall[0].tolist(),
+        drifts.tolist(),
+    )
+    found: dict[str, Numeric | Nominal] = {}
+    positions = {}
+    for name, j in fields.numeric.items():
+        if present[j]:
+            found[str(name)], positions[str(name)] = Numeric(mean[j], spread[j], usual[j], drift[j]), j
+    for name, codes in fields.nominal.items():
+        span = fields.spans[name]
+        if present[span.start]:
+            code = int(means[span].argmax())
+            j, moved = span.start + code, max(map(abs, drift[span]))
+            found[str(name)], positions[str(name)] = Nominal(list(codes)[code], mean[j], usual[j], moved), j
+    contrasts = {
+        name: abs(mean[j] - usual[j]) / (math.sqrt(overall[1][j]) + 1e-9 * abs(usual[j]) + 1e-300)
+        for name, j in positions.items()
+    }
+    return found, summarise(found, contrasts)

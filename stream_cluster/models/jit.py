@@ -1,0 +1,31 @@
+"""The decorators that compile kernels."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+_CALLED_BY_PYTHON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_CALLED_BY_KERNELS: dict[str, Any] = _CALLED_BY_PYTHON | {
+    "no_cpython_wrapper": True,
+    "_nrt": False,
+    "forceinline": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    return cast(Function, njit(cache=True, **_CALLED_BY_PYTHON)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It may not allocate, so it counts no references."""
+    return cast(Function, njit(**_CALLED_BY_KERNELS)(function))
+
+
+def summing_helper(function: Function) -> Function:
+    """A helper whose sums may be reordered into vector instructions. NaN keeps its meaning."""
+    return cast(Function, njit(fastmath={"reassoc", "nsz"}, **_CALLED_BY_KERNELS)(function))

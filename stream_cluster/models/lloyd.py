@@ -1,0 +1,70 @@
+"""Batch k-means on rows with missing values: seeding, Lloyd's steps and inertia."""
+
+import math
+
+import numpy as np
+
+from stream_cluster.arrays import Floats, Ints, Records
+from stream_cluster.models.jit import kernel
+from stream_cluster.models.labelling import nearest
+from stream_cluster.models.table import Table, fit_table
+
+
+@kernel
+def _seed(points: Floats, chances: Floats, chosen: Ints, owners: Ints) -> None:
+    """Greedy k-means++: of several rows drawn by squared distance, each seed is the one that helps most."""
+    width, count = points.shape
+    least, trial, best = np.empty(count), np.empty(count), np.empty(count)
+    total = float(count)
+    for i in range(count):
+        least[i] = 1.0
+    for seed in range(len(chances)):
+        best_total = math.inf
+        for chance in chances[seed]:
+            row, reach = 0, chance * total - least[0]
+            while reach > 0 and row < count - 1:
+                row += 1
+                reach -= least[row]
+            for i in range(count):
+                trial[i] = 0.0
+            for j in range(width):
+                values, centre = points[j], points[j, row]
+                for i in range(count):
+                    trial[i] += (values[i] - centre) ** 2
+            trial_total = 0.0
+            for i in range(count):
+                trial_total += min(trial[i], least[i]) if seed else trial[i]
+            if trial_total < best_total:
+                best_total, chosen[seed], trial, best = trial_total, row, best, trial
+        total = best_total
+        for i in range(count):
+            if seed == 0 or best[i] < least[i]:
+                least[i], owners[i] = best[i], seed
+
+
+def seed_cells(
+    rows: Floats, columns: Records, count: int, rng: np.random.Generator, tries: int
+) -> tuple[Ints, Ints]:
+    """The rows that k-means++ picks as seeds, and the seed nearest to each row."""
+    points = np.ascontiguousarray(((rows[:, : len(columns)] - columns["mean"]) / columns["scale"]).T)
+    points[np.isnan(points)] = 0.0
+    chosen, owners = np.zeros(count, np.int64), np.zeros(len(rows), np.int64)
+    _seed(points, rng.random((count, tries)), chosen, owners)
+    return chosen, owners
+
+
+def lloyd(rows: Floats, groups: Ints, columns: Records, most_steps: int) -> tuple[Ints, Table]:
+    """Average and assign until no assignment changes."""
+    table = fit_table(rows, groups, columns, shaped=False)
+    for _ in range(most_steps):
+        before, groups = groups, nearest(rows, table)
+        if np.array_equal(before, groups):
+            break
+        table = fit_table(rows, groups, columns, shaped=False)
+    return groups, table
+
+
+def scatters(table: Table, columns: Records) -> Floats:
+    """For each cluster, the sum of its readings' squared distances from its centre."""
+    result: Floats = (table.norms["count"] * table.norms["variance"] / columns["scale"] ** 2).sum(axis=1)
+    return result

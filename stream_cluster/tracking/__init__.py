@@ -1,0 +1,1 @@
+"""What users are told about clusters: lasting ids, events, drift and descriptions."""

@@ -20,12 +20,12 @@ lint: .venv/installed-dev
 kafka: .venv/installed
 	$(BIN)/python -m tests.support.broker
 
-bench: .venv/installed-dev
+bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Needs uv. It keeps the pins that still fit; add ARGS=--upgrade for the newest.
 pins:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
 
 $(BIN)/pip:
@@ -37,7 +37,7 @@ $(BIN)/pip:
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing into .venv, with the development tools..."
-	$(INSTALL) --editable '.[dev]'
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv, with the $* tools..."
+	$(INSTALL) --editable '.[$*]'
 	@touch $@ .venv/installed

@@ -89,9 +89,10 @@ class Cobweb(OnlineClusterer):
     @property
     def tree_counts(self) -> dict[str, int]:
         """The tree's nodes and depth, and how often each operator has been applied."""
-        head = self._tree.arrays.head[0]
+        tree = self._shown_tree()
+        head = tree.arrays.head[0]
         operators = {name: int(head[name]) for name in ("add", "create", "merge", "split", "promote")}
-        return {"nodes": int(head["used"]), "depth": self._tree.depth(), **operators}
+        return {"nodes": int(head["used"]), "depth": tree.depth(), **operators}
 
     def concepts(self, depth: int | None = None) -> Concept:
         """The root concept, with its descendants down to a depth."""

@@ -1,12 +1,13 @@
 """The catalogue of metrics, and the server behind /metrics."""
 
 import errno
+import heapq
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
-from typing import NamedTuple
+from itertools import accumulate, product
+from typing import NamedTuple, get_args
 from wsgiref.simple_server import WSGIServer
 
 from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
@@ -16,12 +17,14 @@ from prometheus_client.utils import floatToGoString
 
 from stream_cluster.errors import UserError
 from stream_cluster.settings import DEFAULT_METRICS_PORTS
-from stream_cluster.tracking.description import Cluster
+from stream_cluster.tracking.description import Cluster, EventKind
 
 log = logging.getLogger(__name__)
 
 PREFIX = "stream_cluster_"
 LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, math.inf)
+MODELS = ("cobweb", "kmeans")
+DRIFT_FIELDS = 5  # For each cluster, so that wide readings do not multiply the series.
 
 
 class Totals(NamedTuple):
@@ -30,7 +33,9 @@ class Totals(NamedTuple):
     messages: int = 0
     labels: int = 0
     skipped: int = 0
-    events: int = 0
+    # These start at zero, so that Prometheus sees the first of each kind as an increase.
+    events: Mapping[tuple[str, str], int] = dict.fromkeys(product(MODELS, get_args(EventKind)), 0)
+    outliers: Mapping[str, int] = dict.fromkeys(MODELS, 0)
     dead_letters: Mapping[str, int] = {}
     commits: int = 0
     recoveries: int = 0
@@ -47,6 +52,7 @@ class View(NamedTuple):
     learned: int = 0
     category_utility: float = 0.0
     clusters: Mapping[str, Sequence[Cluster]] = {}
+    share_drift: Mapping[str, float] = {}
     lag: Mapping[int, int] = {}
 
 
@@ -74,11 +80,33 @@ def _cluster_gauge(name: str, help: str, read: Callable[[Cluster], float]) -> De
     return Definition(GaugeMetricFamily, name, help, samples, ("model", "cluster"))
 
 
+def _field_drifts(view: View) -> Iterator[tuple[Sequence[object], float]]:
+    for model, clusters in view.clusters.items():
+        for cluster in clusters:
+            moved = heapq.nlargest(DRIFT_FIELDS, cluster.fields.items(), key=lambda pair: abs(pair[1].drift))
+            yield from (((model, cluster.id, name), field.drift) for name, field in moved)
+
+
 CATALOGUE = (
     _model_gauge("category_utility", "Category utility of the Cobweb model.", lambda v: v.category_utility),
     _model_gauge("readings_learned", "Readings learned in the life of the models.", lambda v: v.learned),
     _cluster_gauge("cluster_size", "Readings that the cluster has ever taken.", lambda c: c.size),
     _cluster_gauge("cluster_share", "The cluster's share of recent readings.", lambda c: c.share),
+    _cluster_gauge("cluster_drift", "The cluster's move from its reference, in spreads.", lambda c: c.drift),
+    Definition(
+        GaugeMetricFamily,
+        "cluster_field_drift",
+        "The move, in spreads, of each of the fields that moved the cluster most.",
+        _field_drifts,
+        ("model", "cluster", "field"),
+    ),
+    Definition(
+        GaugeMetricFamily,
+        "share_drift",
+        "How far the clusters' recent shares are from their long-run shares, from 0 to 1.",
+        lambda view: [((model,), drift) for model, drift in view.share_drift.items()],
+        ("model",),
+    ),
     Definition(
         GaugeMetricFamily,
         "clusters",
@@ -104,7 +132,20 @@ CATALOGUE = (
         lambda view: [((reason,), count) for reason, count in view.totals.dead_letters.items()],
         ("reason",),
     ),
-    _counter("events_total", "Cluster events published.", lambda t: t.events),
+    Definition(
+        CounterMetricFamily,
+        "events_total",
+        "Cluster events published.",
+        lambda view: view.totals.events.items(),
+        ("model", "kind"),
+    ),
+    Definition(
+        CounterMetricFamily,
+        "outliers_total",
+        "Readings that fitted no cluster.",
+        lambda view: [((model,), count) for model, count in view.totals.outliers.items()],
+        ("model",),
+    ),
     _counter("commits_total", "Transactions committed.", lambda t: t.commits),
     _counter("recoveries_total", "Returns to the last commit after a failure.", lambda t: t.recoveries),
     _counter("state_bytes_total", "Bytes written to the state topic, uncompressed.", lambda t: t.state_bytes),

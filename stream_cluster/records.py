@@ -1,7 +1,8 @@
 """The JSON records that subscribers get."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import repeat
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,6 +11,10 @@ from numpy.typing import NDArray
 from stream_cluster.readings.reader import ReadBatch, pick
 from stream_cluster.readings.times import to_iso
 from stream_cluster.readings.values import Floats
+from stream_cluster.text import printable
+from stream_cluster.tracking.description import Cluster, Event, EventKind
+
+Inferred = dict[Hashable, Any]
 
 
 class TopicSource(msgspec.Struct, gc=False):
@@ -37,8 +42,34 @@ class LabelRecord(msgspec.Struct, gc=False):
     reading: msgspec.Raw
 
 
+class InferredLabelRecord(LabelRecord, gc=False):
+    inferred: Inferred
+
+
+class EventRecord(msgspec.Struct):
+    model: str
+    kind: EventKind
+    cluster: int
+    others: list[int]
+    time: str | None
+    source: TopicSource | FileSource
+    readings: int
+    description: Cluster
+
+    def encode(self) -> bytes:
+        return _encode(self)
+
+    def log_line(self) -> str:
+        others = ", ".join(map(str, self.others))
+        link = "from" if self.kind == "split" else "with"
+        what = f"{self.kind} {link} {others}" if others else self.kind
+        if self.kind == "drifted" and self.description.drifting_fields:
+            what += f" in {', '.join(self.description.drifting_fields)}"
+        when = self.time or f"reading {self.readings:,}"
+        return printable(f"{self.model} cluster {self.cluster} {what} at {when}: {self.description.summary}")
+
+
 NO_VERDICT = Verdict(None, False, 0.0)
-_YEAR_10000_MS = 253_402_300_800_000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -50,19 +81,33 @@ def to_verdicts(cluster: NDArray[np.int64], score: Floats, outlier: NDArray[np.b
 
 
 def encode_labels(
-    read: ReadBatch, sensors: list[str | None], times: Floats, verdicts: dict[str, list[Verdict]]
+    read: ReadBatch,
+    sensors: list[str | None],
+    times: list[str | None],
+    verdicts: dict[str, list[Verdict]],
+    inferred: list[Inferred] | None,
 ) -> list[bytes]:
-    """Return one record for each reading. One with no time of its own shows its message's."""
-    batch = read.batch
-    offsets = pick(batch.offsets, read.origins)
-    sources: Iterable[TopicSource | FileSource] = map(FileSource, offsets)
-    if batch.topic:
-        sources = map(TopicSource, repeat(batch.topic), repeat(batch.partition), offsets)
-    if np.isnan(times).any():
-        sent = np.array(pick(batch.timestamps, read.origins), np.float64)
-        times = np.where(np.isnan(times) & (sent >= 0) & (sent < _YEAR_10000_MS), sent / 1000, times)
-    readings = map(msgspec.Raw, read.texts)
-    records = map(
-        LabelRecord, sensors, to_iso(times), sources, verdicts["cobweb"], verdicts["kmeans"], readings
-    )
+    """Return one record for each reading."""
+    sources = _sources(read, pick(read.batch.offsets, read.origins))
+    columns = sensors, times, sources, verdicts["cobweb"], verdicts["kmeans"], map(msgspec.Raw, read.texts)
+    records = map(LabelRecord, *columns) if inferred is None else map(InferredLabelRecord, *columns, inferred)
     return list(map(_encode, records))
+
+
+def shown_times(read: ReadBatch, times: Floats) -> list[str | None]:
+    """A reading with no time of its own shows its message's."""
+    unknown = np.isnan(times)
+    return to_iso(np.where(unknown, read.sent_times(), times) if unknown.any() else times)
+
+
+def to_event_record(model: str, event: Event, read: ReadBatch, row: int, time: str | None) -> EventRecord:
+    (source,) = _sources(read, [read.batch.offsets[read.origins[row]]])
+    return EventRecord(
+        model, event.kind, event.cluster, event.others, time, source, event.readings, event.description
+    )
+
+
+def _sources(read: ReadBatch, offsets: list[int]) -> Iterable[TopicSource | FileSource]:
+    if read.batch.topic:
+        return map(TopicSource, repeat(read.batch.topic), repeat(read.batch.partition), offsets)
+    return map(FileSource, offsets)

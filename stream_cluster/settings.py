@@ -4,7 +4,8 @@ import argparse
 import difflib
 import os
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
@@ -12,10 +13,12 @@ import msgspec
 from msgspec import Meta
 
 from stream_cluster.errors import UserError
+from stream_cluster.half_life import parse_half_life
 
 VARIABLE_PREFIX = "STREAM_CLUSTER_"
 CONFIG_VARIABLE = VARIABLE_PREFIX + "CONFIG"
 DEFAULT_METRICS_PORTS = range(9464, 9496)
+MAX_K = 256  # The models' own limit. They are too slow to import here.
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -35,9 +38,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         Literal["confluent-kafka", "kafka-python"], Meta(description="Kafka client library")
     ] = "confluent-kafka"
     k: Annotated[
-        Annotated[int, Meta(ge=1)] | None,
+        Annotated[int, Meta(ge=1, le=MAX_K)] | None,
         Meta(description="number of k-means clusters; chosen from the data if not given"),
     ] = None
+    half_life: Annotated[
+        int | timedelta | None,
+        Meta(
+            description="how soon readings lose half their weight: a count of readings, or event time such "
+            "as 8h or 30min; grows with the number of sensors if not given"
+        ),
+    ] = None
+    infer: Annotated[
+        bool, Meta(description="add to each label record the likeliest values of the features it lacks")
+    ] = False
     metrics_host: Annotated[Name, Meta(description="address that /metrics listens on")] = "127.0.0.1"
     metrics_port: Annotated[
         Annotated[int, Meta(ge=0, le=65535)] | None,
@@ -61,6 +74,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return value
 
 
+def _parse_switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "on", "yes", "1", "false", "off", "no", "0"):
+        raise ValueError("choose true or false")
+    return word in ("true", "on", "yes", "1")
+
+
+_PARSERS: dict[str, Callable[[object], object]] = {"half_life": parse_half_life, "infer": _parse_switch}
+
+
 class Definition(NamedTuple):
     name: str
     type: Any
@@ -82,8 +105,10 @@ class Definition(NamedTuple):
 
     def check(self, value: object, origin: str) -> Any:
         try:
+            if self.name in _PARSERS:
+                return _PARSERS[self.name](value)
             return msgspec.convert(value, self.type, strict=False)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, ValueError) as error:
             problem = f"choose {' or '.join(self.choices)}" if self.choices else error
             raise UserError(f"{origin} cannot be {value!r}: {problem}") from None
 
@@ -102,6 +127,9 @@ def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = DEFINITION
     group.add_argument("--config", metavar="FILE", help="TOML file of settings")
     for name in names:
         setting = DEFINITIONS[name]
+        if isinstance(setting.default, bool):
+            group.add_argument(setting.flag, action=argparse.BooleanOptionalAction, help=setting.description)
+            continue
         default = "" if setting.default is None else f" (default: {setting.default})"
         group.add_argument(
             setting.flag, metavar="|".join(setting.choices) or None, help=setting.description + default

@@ -54,7 +54,7 @@ def pieces(messages, cuts):
 
 
 def published(outcomes):
-    return [label for o in outcomes for label in o.labels], [event for o in outcomes for event in o.events]
+    return [label for o in outcomes for label in o.labels], [e.encode() for o in outcomes for e in o.events]
 
 
 def undisturbed(messages):

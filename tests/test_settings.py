@@ -1,10 +1,13 @@
 import argparse
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from stream_cluster.errors import UserError
+from stream_cluster.half_life import spell_half_life
+from stream_cluster.models.grouping import MAX_CLUSTERS
 from stream_cluster.settings import DEFINITIONS, Settings, add_flags, load_settings
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
@@ -31,6 +34,30 @@ def test_flags_beat_variables_which_beat_the_file(load):
     assert load("--k", "4", toml="k = 2", K="3").k == 4
 
 
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("5000", 5000),
+        ("8h", timedelta(hours=8)),
+        ("30 min", timedelta(minutes=30)),
+        ("1.5 Hours", timedelta(minutes=90)),
+        ("1h30m", timedelta(minutes=90)),
+        ("10 days", timedelta(days=10)),
+        ("250ms", timedelta(seconds=0.25)),
+    ],
+)
+def test_a_half_life_is_a_count_or_a_duration(load, text, meant):
+    assert load("--half-life", text).half_life == meant
+    assert load(HALF_LIFE=spell_half_life(meant)).half_life == meant
+    assert load("--half-life", "auto", toml="half_life = 7").half_life is None
+
+
+def test_infer_is_a_switch(load):
+    assert not load().infer
+    assert load("--infer").infer is load(INFER="On").infer is load(toml="infer = true").infer is True
+    assert not load("--no-infer", toml="infer = true").infer
+
+
 def test_a_topic_may_be_named_like_a_number_or_null(load):
     settings = load("--input-topic", "2027", "--output-topic", "null")
     assert (settings.input_topic, settings.output_topic) == ("2027", "null")
@@ -40,6 +67,12 @@ def test_a_topic_may_be_named_like_a_number_or_null(load):
     ("flags", "sources", "message"),
     [
         (["--k", "0"], {}, "--k cannot be '0'"),
+        (["--k", str(MAX_CLUSTERS + 1)], {}, f"--k cannot be .*<= {MAX_CLUSTERS}"),
+        *(
+            ([f"--half-life={bad}"], {}, "such as 8h")
+            for bad in ("0", "0h", "-5", "1,5h", "8 months", "nan", "", "1.5", "9" * 12 + "w")
+        ),
+        ([], {"INFER": "maybe"}, "true or false"),
         (["--client", "java"], {}, "confluent-kafka or kafka-python"),
         (["--config", "absent.toml"], {}, "cannot read the settings in absent.toml"),
         ([], {"METRICS_PORT": "high"}, "STREAM_CLUSTER_METRICS_PORT cannot be 'high'"),
@@ -65,7 +98,9 @@ def test_a_missing_setting_says_how_to_give_it():
 def test_the_manual_lists_every_setting_with_its_default():
     listed = dict(re.findall(r"^\| `(\w+)` \| `?(.*?)`? \|", MANUAL, re.MULTILINE))
     defaults = {name: setting.default for name, setting in DEFINITIONS.items()}
-    assert listed == {name: "none" if value is None else str(value) for name, value in defaults.items()}
+    assert listed == {
+        name: "none" if value is None else str(value).lower() for name, value in defaults.items()
+    }
 
 
 def test_the_manuals_example_loads(load):

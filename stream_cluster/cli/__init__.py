@@ -20,7 +20,8 @@ COMMANDS = {
     "label": "Label the readings in a JSON Lines or CSV file.",
     "publish": "Send the readings in a JSON Lines or CSV file to a topic.",
     "simulate": "Make the readings of a simulated plant.",
-    "tail": "Follow the labels on a topic.",
+    "tail": "Follow the labels on a topic, or its cluster events.",
+    "clusters": "Describe the live clusters in real units.",
 }
 
 

@@ -1,4 +1,4 @@
-"""`stream-cluster tail`: follow the label records, as a `read_committed` subscriber."""
+"""`stream-cluster tail`: follow the label or event records, as a `read_committed` subscriber."""
 
 import argparse
 import re
@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from-beginning", action="store_true", help="start at the oldest record, not at the end"
     )
+    parser.add_argument("--events", action="store_true", help="follow the cluster events, not the labels")
     parser.add_argument("--count", type=int, metavar="N", help="stop after N records")
     add_flags(parser, ["bootstrap_servers", "output_topic", "client"])
 
@@ -23,9 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from stream_cluster.kafka import connect
     from stream_cluster.kafka.topics import require_topic
+    from stream_cluster.worker.layout import events_topic
 
     settings = load_settings(arguments)
     topic = settings.required("output_topic")
+    if arguments.events:
+        topic = events_topic(topic)
     remaining = sys.maxsize if arguments.count is None else arguments.count
     if remaining < 1:
         raise UserError("--count must be at least 1")

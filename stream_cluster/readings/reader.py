@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from stream_cluster.messages import Batch, DeadLetter
 from stream_cluster.readings.decoding import Refusal, decode_messages
 from stream_cluster.readings.table import Table
+from stream_cluster.readings.values import Floats
 
 T = TypeVar("T")
 
 # Small enough that a table stays in the processor's cache, and that a sparse one stays cheap.
 _TABLE_ROWS = 2048
+_YEAR_10000_MS = 253_402_300_800_000
 
 
 class ReadBatch(NamedTuple):
@@ -22,6 +26,11 @@ class ReadBatch(NamedTuple):
     origins: Sequence[int]
     dead_letters: list[DeadLetter]
     skipped: int
+
+    def sent_times(self) -> Floats:
+        """For each reading, its message's timestamp in epoch seconds, or NaN."""
+        sent = np.array(pick(self.batch.timestamps, self.origins), np.float64)
+        return np.where((sent >= 0) & (sent < _YEAR_10000_MS), sent / 1000, np.nan)
 
 
 def read_batch(batch: Batch) -> ReadBatch:

@@ -18,6 +18,8 @@ class Table(msgspec.Struct):
     sensors: list[str | None]
     times: Floats
     """Epoch seconds from the reading itself, or NaN."""
+    sent: Floats | None = None
+    """Epoch seconds from the reading's message, or NaN. Kept only if the models go by time."""
 
     @classmethod
     def from_documents(cls, documents: list[Document], keys: list[bytes | None]) -> "Table":
@@ -37,7 +39,8 @@ class Table(msgspec.Struct):
 
     def __getitem__(self, rows: slice) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Table(columns, self.sensors[rows], self.times[rows])
+        sent = None if self.sent is None else self.sent[rows]
+        return Table(columns, self.sensors[rows], self.times[rows], sent)
 
     def fill_sensors(self, candidates: Iterable[list[Value]]) -> None:
         """Give each reading that lacks a sensor the first that the candidates have for it."""

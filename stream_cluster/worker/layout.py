@@ -30,8 +30,8 @@ class Topics(NamedTuple):
     @classmethod
     def of(cls, settings: Settings) -> Self:
         source, output = settings.required("input_topic"), settings.required("output_topic")
-        state = _state_topic(settings.consumer_group)
-        topics = cls(source, output, f"{output}.dead-letters", f"{output}.events", state)
+        state = state_topic(settings.consumer_group)
+        topics = cls(source, output, f"{output}.dead-letters", events_topic(output), state)
         if source in topics[1:]:
             raise UserError(f"The worker writes to {source!r}, so it cannot be the input topic too.")
         return topics
@@ -46,7 +46,11 @@ class Topics(NamedTuple):
         return Partitions(inputs, outputs)
 
 
-def _state_topic(group: str) -> str:
+def events_topic(output: str) -> str:
+    return f"{output}.events"
+
+
+def state_topic(group: str) -> str:
     """The model goes with the group's offsets, so it is named after the group. Any text can name a group."""
     name = re.sub(r"[^A-Za-z0-9._-]", "-", group)[:230]
     return f"{name}.state" if name == group else f"{name}-{zlib.crc32(group.encode()):08x}.state"

@@ -3,14 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 import numpy as np
 
 from stream_cluster.engine import Engine, Outcome
 from stream_cluster.messages import Batch
 from stream_cluster.metrics import LATENCY_BOUNDS, Totals, View
-from stream_cluster.models.cobweb import Cobweb
 
 REFRESH_SECONDS = 0.5
 
@@ -33,12 +31,17 @@ class Monitor:
         buckets = np.bincount(np.searchsorted(LATENCY_BOUNDS, latencies), minlength=len(LATENCY_BOUNDS))
         outcomes = [outcome for _, outcome in work]
         reasons = Counter(letter.reason for outcome in outcomes for letter in outcome.dead_letters)
+        events = Counter[tuple[str, str]]((e.model, e.kind) for outcome in outcomes for e in outcome.events)
         old = self._totals
         self._totals = old._replace(
             messages=old.messages + len(stamps),
             labels=old.labels + sum(len(outcome.labels) for outcome in outcomes),
             skipped=old.skipped + sum(outcome.skipped for outcome in outcomes),
-            events=old.events + sum(len(outcome.events) for outcome in outcomes),
+            events={key: count + events[key] for key, count in old.events.items()},
+            outliers={
+                model: count + sum(outcome.outliers[model] for outcome in outcomes)
+                for model, count in old.outliers.items()
+            },
             dead_letters=reasons + Counter(old.dead_letters),
             commits=old.commits + 1,
             state_bytes=old.state_bytes + state_bytes,
@@ -57,8 +60,9 @@ class Monitor:
             view = View(
                 leading=True,
                 learned=engine.count,
-                category_utility=cast(Cobweb, engine.models["cobweb"]).category_utility,
+                category_utility=engine.cobweb.category_utility,
                 clusters={name: model.clusters() for name, model in engine.models.items()},
+                share_drift={name: model.share_drift for name, model in engine.models.items()},
             )
         self.view = view._replace(totals=self._totals, lag=lag)
         self._shown_at = time.monotonic()

@@ -21,7 +21,8 @@ def send_outcome(producer: Producer, topics: Topics, partition: int, batch: Batc
             partition=0,
         )
     if outcome.events:
-        producer.send(topics.events, outcome.events, partition=0)
+        models = [event.model.encode() for event in outcome.events]
+        producer.send(topics.events, [event.encode() for event in outcome.events], models, partition=0)
 
 
 def _dead_letter_headers(batch: Batch, letter: DeadLetter) -> Headers:

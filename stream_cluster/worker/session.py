@@ -103,6 +103,9 @@ class Session:
         offsets = {partition: Committed(offset, OFFSET_NOTE) for partition, offset in self._offsets.items()}
         self._producer.commit(self._topics.input, offsets, self._assignment)
         self._monitor.count_commit(self._uncommitted, state_bytes)
+        for outcome in outcomes:
+            for event in outcome.events:
+                log.info("%s", event.log_line())
         self._uncommitted = []
         self._commit_due = time.monotonic() + COMMIT_INTERVAL
         self._probe_due = time.monotonic() + PROBE_SECONDS

@@ -16,12 +16,15 @@ from stream_cluster.engine import Engine, Outcome
 from stream_cluster.errors import UserError
 from stream_cluster.kafka.interface import CALL_TIMEOUT, Client, Producer, Retriable
 from stream_cluster.settings import Settings
-from stream_cluster.worker.layout import Topics
+from stream_cluster.worker.layout import Topics, state_topic
 
 CHUNK_BYTES = 512 << 10
 MAX_JOURNAL_ENTRIES = 200
 MAX_WINDOW = 128
+READ_ATTEMPTS = 3
 FIRST_KEY = b"snapshot-0"
+
+Record = tuple[bytes | None, bytes | None]
 
 
 class Entry(msgspec.Struct):
@@ -51,16 +54,17 @@ class StateLog:
 
     def load(self, settings: Settings) -> Restored | None:
         """The last committed state, or None if there never was one. Fence the last writer first."""
-        records = self._since_last_snapshot()
+        records = _since_last_snapshot(self._client, self._topic)
         if not records:
             return None
         try:
-            return self._restore(settings, records)
+            engine, latest = _restore(settings, records)
         except (UserError, msgspec.DecodeError) as error:
             raise UserError(
                 f"Cannot restore the model from the topic {self._topic!r}: {error}\n"
                 "Nothing was changed. Another --group starts a new model, with new cluster ids."
             ) from error
+        return Restored(engine, latest.offsets.get(self._input, {}))
 
     def save(
         self, producer: Producer, engine: Engine, outcomes: Sequence[Outcome], offsets: Mapping[int, int]
@@ -98,48 +102,70 @@ class StateLog:
         self._bytes_per_reading = len(value) / max(1, readings)
         return value if len(value) <= room else None
 
-    def _restore(self, settings: Settings, records: list[tuple[bytes | None, bytes | None]]) -> Restored:
-        keys = [key or b"" for key, _ in records]
-        chunks = sum(key.startswith(b"snapshot-") for key in keys)
-        expected = [b"snapshot-%d" % n for n in range(chunks)]
-        expected += [b"journal-%d" % n for n in range(len(keys) - chunks)]
-        if not chunks or keys != expected:
-            raise UserError("records are missing from it, or something else has written to it")
-        entries = [msgspec.msgpack.decode(value or b"", type=Entry) for _, value in records]
-        engine = Engine.restore(
-            settings, b"".join(part for entry in entries[:chunks] for part in entry.parts)
+
+def read_live_engine(client: Client, group: str) -> Engine:
+    """The group's last committed engine. It joins no group and writes nothing."""
+    topic = state_topic(group)
+    if topic not in client.topics():
+        raise UserError(
+            f"No worker has run in the group {group!r}: the topic {topic!r} does not exist. "
+            "Give the worker's --output-topic, or its --group if it has one."
         )
-        for entry in entries[chunks:]:
-            for part in entry.parts:
-                engine.replay(part)
-        latest = entries[-1] if len(entries) > chunks else entries[0]
-        return Restored(engine, latest.offsets.get(self._input, {}))
+    # Once the worker has written a newer snapshot, compaction may take records from under a reader.
+    for attempts_left in reversed(range(READ_ATTEMPTS)):
+        try:
+            if records := _since_last_snapshot(client, topic):
+                return _restore(None, records)[0]
+        except Retriable:
+            raise
+        except (UserError, msgspec.DecodeError) as error:
+            if not attempts_left:
+                raise UserError(f"Cannot read the model from the topic {topic!r}: {error}") from error
+    raise UserError(f"The group {group!r} has no model yet: its worker has committed no readings.")
 
-    def _since_last_snapshot(self) -> list[tuple[bytes | None, bytes | None]]:
-        """Read backwards in windows: the topic may hold many snapshots that are not compacted yet."""
-        with closing(self._client.reader(self._topic)) as reader:
-            first, end = reader.bounds(0)
-        records: list[tuple[bytes | None, bytes | None]] = []
-        window = 16
-        while end > first:
-            start = max(first, end - window)
-            earlier = self._read(start, end)
-            if snapshots := [index for index, (key, _) in enumerate(earlier) if key == FIRST_KEY]:
-                return earlier[snapshots[-1] :] + records
-            records = earlier + records
-            end, window = start, min(2 * window, MAX_WINDOW)
-        return records
 
-    def _read(self, start: int, end: int) -> list[tuple[bytes | None, bytes | None]]:
-        records: list[tuple[bytes | None, bytes | None]] = []
-        with closing(self._client.reader(self._topic)) as reader:
-            reader.start({0: start})
-            deadline = time.monotonic() + CALL_TIMEOUT
-            while reader.position(0) < end:
-                if time.monotonic() > deadline:
-                    raise Retriable(f"Could not read the model from {self._topic!r} in time.")
-                for batch in reader.poll(0.01):
-                    rows = zip(batch.offsets, batch.keys, batch.values, strict=True)
-                    records += [(key, value) for offset, key, value in rows if offset < end]
-                    deadline = time.monotonic() + CALL_TIMEOUT
-        return records
+def _restore(settings: Settings | None, records: list[Record]) -> tuple[Engine, Entry]:
+    """The engine, and the entry that holds its offsets."""
+    keys = [key or b"" for key, _ in records]
+    chunks = sum(key.startswith(b"snapshot-") for key in keys)
+    expected = [b"snapshot-%d" % n for n in range(chunks)]
+    expected += [b"journal-%d" % n for n in range(len(keys) - chunks)]
+    if not chunks or keys != expected:
+        raise UserError("records are missing from it, or something else has written to it")
+    entries = [msgspec.msgpack.decode(value or b"", type=Entry) for _, value in records]
+    engine = Engine.restore(settings, b"".join(part for entry in entries[:chunks] for part in entry.parts))
+    for entry in entries[chunks:]:
+        for part in entry.parts:
+            engine.replay(part)
+    return engine, entries[-1] if len(entries) > chunks else entries[0]
+
+
+def _since_last_snapshot(client: Client, topic: str) -> list[Record]:
+    """Read backwards in windows: the topic may hold many snapshots that are not compacted yet."""
+    with closing(client.reader(topic)) as reader:
+        first, end = reader.bounds(0)
+    records: list[Record] = []
+    window = 16
+    while end > first:
+        start = max(first, end - window)
+        earlier = _read(client, topic, start, end)
+        if snapshots := [index for index, (key, _) in enumerate(earlier) if key == FIRST_KEY]:
+            return earlier[snapshots[-1] :] + records
+        records = earlier + records
+        end, window = start, min(2 * window, MAX_WINDOW)
+    return records
+
+
+def _read(client: Client, topic: str, start: int, end: int) -> list[Record]:
+    records: list[Record] = []
+    with closing(client.reader(topic)) as reader:
+        reader.start({0: start})
+        deadline = time.monotonic() + CALL_TIMEOUT
+        while reader.position(0) < end:
+            if time.monotonic() > deadline:
+                raise Retriable(f"Could not read the model from {topic!r} in time.")
+            for batch in reader.poll(0.01):
+                rows = zip(batch.offsets, batch.keys, batch.values, strict=True)
+                records += [(key, value) for offset, key, value in rows if offset < end]
+                deadline = time.monotonic() + CALL_TIMEOUT
+    return records

@@ -129,3 +129,23 @@ def test_help_imports_nothing_heavy(name):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert f"stream-cluster {name}" in result.stdout
     assert not imported & {"numpy", "numba", "river", "kafka", "confluent_kafka"}
+
+
+def test_label_writes_events_but_not_over_its_input(command, spreadsheet, tmp_path):
+    status, labels, _ = command("label", spreadsheet, "--events", tmp_path / "events", "--half-life", "1 min")
+    events = [json.loads(line) for line in (tmp_path / "events").read_text().splitlines()]
+    times = {label["source"]["line"]: label["time"] for label in labels}
+    assert status == 0
+    assert {event["model"] for event in events} == {"cobweb", "kmeans"}
+    assert all(event["time"] == times[event["source"]["line"]] for event in events)
+    before = spreadsheet.read_bytes()
+    assert "overwrite" in command("label", spreadsheet, "--events", spreadsheet)[2]
+    assert spreadsheet.read_bytes() == before
+
+
+@pytest.mark.parametrize("count", [5, 500])
+def test_a_duration_needs_a_file_with_times(command, tmp_path, count):
+    (tmp_path / "plain.jsonl").write_text('{"temp": 1.5}\n' * count)
+    status, _, err = command("label", tmp_path / "plain.jsonl", "--half-life", "8h")
+    assert status == 1
+    assert "no time" in err

@@ -129,7 +129,8 @@ def test_labels_keep_key_headers_and_partition_and_bad_messages_are_set_aside(cl
 
 
 @one_library
-def test_metrics_events_and_tail_show_the_work(client, settings, readings):
+def test_metrics_events_and_tail_show_the_work(client, settings, readings, caplog):
+    caplog.set_level("INFO", "stream_cluster.worker")
     write(client, settings.input_topic, [*readings, b"{"])
     with running(settings) as worker, serve_metrics(lambda: worker.monitor.view, "127.0.0.1", 0) as url:
         wait_for(lambda: worker.monitor.view.totals.messages == 6001)
@@ -147,11 +148,22 @@ def test_metrics_events_and_tail_show_the_work(client, settings, readings):
     assert values("category_utility")[0] > 0
     for model in ("cobweb", "kmeans"):
         assert [len(values("cluster_size", model=model))] == values("clusters", model=model) != [0]
-    assert [len(read(client, f"{settings.output_topic}.events", 1))] == values("events_total")
+        assert len(values("cluster_drift", model=model)) == values("clusters", model=model)[0]
+        assert len(values("cluster_field_drift", model=model)) == 5 * values("clusters", model=model)[0]
+        assert 0 < values("share_drift", model=model)[0] < 1
+    records = [json.loads(record.value) for record in read(client, settings.output_topic, 6000)]
+    events = read(client, f"{settings.output_topic}.events", 1)
+    assert len(events) == sum(values("events_total")) == sum(" cluster " in line for line in caplog.messages)
+    for model in ("cobweb", "kmeans"):
+        assert values("outliers_total", model=model) == [sum(r[model]["outlier"] for r in records)] != [0]
+        kinds = [json.loads(event.value)["kind"] for event in events if event.key == model.encode()]
+        assert values("events_total", model=model, kind="born") == [kinds.count("born")] != [0]
 
     flags = ["--bootstrap-servers", settings.bootstrap_servers, "--output-topic", settings.output_topic]
     lines = subprocess.check_output([*COMMAND, "tail", *flags, "--from-beginning", "--count=3"], timeout=30)
     assert [json.loads(line)["source"]["offset"] for line in lines.splitlines()] == [0, 1, 2]
+    tail = [*COMMAND, "tail", *flags, "--events", "--from-beginning", "--count=1"]
+    assert json.loads(subprocess.check_output(tail, timeout=30)) == json.loads(events[0].value)
 
 
 @one_library

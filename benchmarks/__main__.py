@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 SUITES = {
+    "quality": "agreement with known classes, beside the peers",
     "models": "the models' speed beside River, scikit-learn and concept_formation",
     "memory": "Cobweb's memory and speed from 1 to 10 million readings",
 }

@@ -30,7 +30,7 @@ from stream_cluster.tracking.drift import share_drift
 
 WARM_UP = 16
 AUTO_HALF_LIFE = 400
-AUTO_SWEEPS = 4
+AUTO_SWEEPS = 3
 _LEAST_MEMORY = 100
 _MOST_EVENTS = 1024
 _ROWS_AT_ONCE = 4096
@@ -150,8 +150,12 @@ class OnlineClusterer(base.Clusterer):
             cluster.id: {
                 names[name]: msgspec.structs.astuple(norm)[0] for name, norm in cluster.fields.items()
             }
-            for cluster in self.clusters()
+            for cluster in describe(self._memory, self._fields, self._centre_ids())
         }
+
+    def _centre_ids(self) -> Ints:
+        clusters = self._memory.table.clusters
+        return np.sort(clusters["id"][clusters["active"] > 0])
 
     @property
     def share_drift(self) -> float:

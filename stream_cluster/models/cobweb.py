@@ -41,7 +41,7 @@ class Cobweb(OnlineClusterer):
         The most nodes in the tree. With None, and no half-life, this is the textbook algorithm.
     half_life
         How soon readings lose half their weight: a number of readings, a `timedelta` of event time, or
-        None never to forget. "auto" is 400 readings, or four sweeps of a larger fleet.
+        None never to forget. "auto" is 400 readings, or three sweeps of a larger fleet.
     field_weights
         How much a field counts, by name. The default is 1.
     seed

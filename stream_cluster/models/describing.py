@@ -7,9 +7,9 @@ import numpy as np
 from stream_cluster.arrays import Bools, Floats, Ints
 from stream_cluster.models.fields import Fields
 from stream_cluster.models.memory import Memory
-from stream_cluster.models.review import reference_spreads
+from stream_cluster.models.table import noise_floor
 from stream_cluster.tracking.description import Cluster, Nominal, Numeric, summarise
-from stream_cluster.tracking.drift import DRIFT_SPREADS
+from stream_cluster.tracking.drift import DRIFT_SPREADS, total_drift
 
 # Below this many faded readings, a field has vanished from a cluster.
 _VANISHED = 0.5
@@ -22,7 +22,7 @@ def describe(memory: Memory, fields: Fields, ids: Ints) -> list[Cluster]:
     clusters, norms = memory.table
     weights = clusters["weight"] * clusters["active"]
     shares = weights / max(weights.sum(), 1e-300)
-    drifts = (norms["mean"] - norms["reference"]) / reference_spreads(memory)
+    drifts, chances = moves_from(memory, "reference")
     overall = pool(
         norms["count"] * (clusters["active"] > 0)[:, None], shares, norms["mean"], norms["variance"]
     )
@@ -35,6 +35,8 @@ def describe(memory: Memory, fields: Fields, ids: Ints) -> list[Cluster]:
             fields, own["count"] >= _VANISHED, own["mean"], own["variance"], overall, drifts[place]
         )
         moved = sorted(found, key=lambda name: -abs(found[name].drift))
+        drift = total_drift(drifts[place], chances[place])
+        least_move = abs(found[moved[0]].drift) / 2 if moved and drift >= DRIFT_SPREADS else math.inf
         described.append(
             Cluster(
                 id=cluster_id,
@@ -43,11 +45,21 @@ def describe(memory: Memory, fields: Fields, ids: Ints) -> list[Cluster]:
                 age=memory.count - int(clusters[place]["born"]) + 1,
                 fields=found,
                 summary=summary,
-                drift=abs(found[moved[0]].drift) if moved else 0.0,
-                drifting_fields=[name for name in moved if abs(found[name].drift) >= DRIFT_SPREADS],
+                drift=drift,
+                drifting_fields=[name for name in moved if abs(found[name].drift) >= least_move],
             )
         )
     return described
+
+
+def moves_from(memory: Memory, start: str) -> tuple[Floats, Floats]:
+    """Each mean's move from where it once stood, in spreads, and the variance that chance gives that move."""
+    norms, columns = memory.table.norms, memory.columns
+    variance = norms["reference_variance"] + noise_floor(columns)
+    moves = (norms["mean"] - norms[start]) / np.sqrt(np.maximum(variance, 1e-300))
+    moves *= norms["count"] >= _VANISHED
+    chances = 0.5 / np.maximum(norms["count"], 1) + 0.7 / np.maximum(norms["reference_count"], 1)
+    return moves, chances * (moves != 0)
 
 
 def pool(counts: Floats, shares: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

@@ -15,8 +15,9 @@ from stream_cluster.models.tree import ROOT
 from stream_cluster.tracking.description import Concept, Norm
 
 _NORM_PROBABILITY = 2 / 3
+_FADED = 0.01
 # A concept predicts a field only from this many readings; else the concept above it does.
-_WITNESSES = 2.5
+_WITNESSES = 1.5
 
 
 class Explainer:
@@ -51,7 +52,7 @@ class Explainer:
             Norm(str(name), value, float(means[j]), min(float(predictiveness[j]), 1.0))
             for name, codes in self._fields.nominal.items()
             for j, value in enumerate(codes, self._fields.spans[name].start)
-            if max(means[j], predictiveness[j]) >= _NORM_PROBABILITY
+            if max(means[j], predictiveness[j]) >= _NORM_PROBABILITY and means[j] >= _FADED
         ]
 
     def path(self, row: Floats) -> list[Concept]:

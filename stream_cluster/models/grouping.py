@@ -1,5 +1,6 @@
 """Decides how many regimes the recent readings hold, starting from the clusters as they are."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -13,10 +14,12 @@ from stream_cluster.models.ward import ward
 
 MAX_CLUSTERS = 256
 # A split needs much more evidence than a standing border, so that borders do not flicker.
-SPLIT_EVIDENCE = 12.0
-BORDER_EVIDENCE = 3.0
-MERGE_EVIDENCE = 1.0
-MERGE_GAP = 3.5
+# A border falls when both its evidence and its gap in sigmas are below these.
+_LEAST_SPLIT_EVIDENCE = 8.0
+_NEW_BORDER = 3.0, 4.2
+_STANDING_BORDER = 1.0, 3.5
+# Until there are this many rows, no border has standing.
+_SETTLED_ROWS = 256
 _FEWEST_ROWS = 4
 _NEIGHBOURS = 3
 _FEW_PARTS, _MOST_PARTS = 8, 64
@@ -57,8 +60,20 @@ class Grouping:
 
     def settle(self, groups: Ints, suspect: Bools) -> Ints:
         """Split the suspect groups that hold several regimes, then join the groups that share one."""
-        parts, _ = self._join(members_of(self.split(groups, suspect)), MERGE_EVIDENCE, MERGE_GAP)
+        if suspect.all() and groups.max() > 0:
+            groups = np.zeros_like(groups) if len(groups) < _SETTLED_ROWS else self._start_afresh(groups)
+        parts, _ = self._join(members_of(self.split(groups, suspect)), *_STANDING_BORDER)
         return self._to_groups(parts)[1]
+
+    def _start_afresh(self, groups: Ints) -> Ints:
+        """Many close regimes can be plain in the whole, while no one group has the readings to show it."""
+        members = np.arange(len(groups))
+        cells, cuts, silhouettes = self._cut(members)
+        best = int(silhouettes.argmax())
+        if silhouettes[best] < _CLEAR_SILHOUETTE or best <= max(groups.max() + 1, _FEW_PARTS):
+            return groups
+        parts, _ = self._join(members_of(self._polish(self._rows, cuts[best][cells])), *_NEW_BORDER)
+        return self._to_groups(parts)[1] if len(parts) > groups.max() + 1 else groups
 
     def split(self, groups: Ints, suspect: Bools) -> Ints:
         """Split the groups that hold several regimes, of those whose rows are marked as suspect."""
@@ -73,15 +88,13 @@ class Grouping:
         rows = self._rows[members]
         for proposal in self._proposals(members):
             groups = self._polish(rows, proposal)
-            parts, support = self._join(
-                [members[part] for part in members_of(groups)], BORDER_EVIDENCE, np.inf
-            )
-            if support > SPLIT_EVIDENCE:
+            parts, support = self._join([members[part] for part in members_of(groups)], *_NEW_BORDER)
+            if support > max(2 * math.log(len(self._rows)) - 2, _LEAST_SPLIT_EVIDENCE):
                 return [piece for part in parts for piece in self._split(part)]
         return [members]
 
-    def _proposals(self, members: Ints) -> Iterator[Ints]:
-        """Ways to cut a group: by the silhouette, finely, on one field, and by the presence of a field."""
+    def _cut(self, members: Ints) -> tuple[Ints, Ints, Floats]:
+        """Each member's cell, and Ward's cuts of the cells in the members' own units, with silhouettes."""
         rows, columns = self._rows[members], self._columns
         norms = fit_table(rows, np.zeros(len(rows), np.int64), columns, shaped=False).norms[0]
         spread = np.sqrt(norms["variance"] + columns["resolution"] ** 2 / 12)
@@ -89,10 +102,12 @@ class Grouping:
             (columns["values"] > 0) | (spread == 0), columns["scale"], spread / columns["importance"]
         )
         cells = renumber(self._cells[members])
+        return cells, *cut_cells(rows, cells, columns, scale, min(_MOST_PARTS, len(rows) // _FEWEST_ROWS))
+
+    def _proposals(self, members: Ints) -> Iterator[Ints]:
+        """Ways to cut a group: by the silhouette, finely, on one field, and by the presence of a field."""
+        cells, cuts, silhouettes = self._cut(members)
         if cells.max() > 0:
-            cuts, silhouettes = cut_cells(
-                rows, cells, columns, scale, min(_MOST_PARTS, len(rows) // _FEWEST_ROWS)
-            )
             # Many parts are costly to test, and one blob has a middling silhouette at any number of them.
             best = int(
                 (silhouettes if silhouettes.max() > _CLEAR_SILHOUETTE else silhouettes[:_FEW_PARTS]).argmax()
@@ -101,9 +116,10 @@ class Grouping:
             if best < _FEW_PARTS < len(cuts):
                 yield cuts[_FEW_PARTS][cells]
         yield _best_field_cut(self._blurred[members])
-        halves = np.abs(norms["count"] / len(rows) - 0.5)
+        missing = np.isnan(self._blurred[members])
+        halves = np.abs(missing.mean(axis=0) - 0.5)
         if halves.min() < 0.49:
-            yield np.isnan(rows[:, halves.argmin()]).astype(np.int64)
+            yield missing[:, halves.argmin()].astype(np.int64)
 
     def _polish(self, rows: Floats, groups: Ints) -> Ints:
         """A few rounds of fitting clusters and handing each row to the nearest."""
@@ -142,8 +158,6 @@ class Grouping:
 
     def _valley(self, parts: dict[int, Ints], pair: tuple[int, int]) -> tuple[float, float]:
         first, second = parts[pair[0]], parts[pair[1]]
-        if min(len(first), len(second)) < _FEWEST_ROWS:
-            return 0.0, np.inf
         return valley(self._blurred, np.concatenate([first, second]), len(first), self._columns)
 
     def _neighbours(self, parts: list[Ints]) -> list[tuple[int, int]]:

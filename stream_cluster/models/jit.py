@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +25,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It may not allocate, so it counts no references."""
     return cast(Function, njit(**_CALLED_BY_KERNELS)(function))
+
+
+def shared(function: Function) -> Function:
+    """A plain function that kernels may call too."""
+    return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
 def summing_helper(function: Function) -> Function:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from stream_cluster.arrays import Floats, Ints, Records
-from stream_cluster.models.jit import helper, kernel
+from stream_cluster.models.jit import helper, kernel, shared
 from stream_cluster.models.labelling import CHUNK, EDGE_STRAIN, OUTLIER_STRAIN, clean, place
-from stream_cluster.models.table import GAUSSIAN_WOBBLE, record_type, refresh
+from stream_cluster.models.table import GAUSSIAN_WOBBLE, noise_floor, record_type, refresh
+from stream_cluster.tracking.drift import DRIFT_SPREADS, REFERENCE_READINGS
 
 # A row ends with these, after its fields. LEARNED_AS is a cluster id, or -1 for a stray.
 WEIGHT, TIME, SENSORS, COUNT, CLOCK, LEARNED_AS = range(-6, 0)
@@ -33,11 +34,9 @@ _SILENT_GAPS = 20.0
 _USUAL_HALF_LIVES = 50.0
 
 
+@shared
 def block_size(count: int) -> int:
     return 1 if count < SINGLE_STEPS else CHUNK
-
-
-_block_size = helper(block_size)
 
 
 @helper
@@ -87,7 +86,7 @@ def _gather(row: Floats, fit: Floats, cluster: Any, norms: Records, sums: Floats
 @helper
 def _move(norms: Records, columns: Records, sums: Floats, fade: float, least_memory: float) -> bool:
     """Move a cluster at its own rate. Says whether it has changed much since its last review."""
-    changed = False
+    changed, drift, lately = False, 0.0, 0.0
     for j in range(len(norms)):
         norm, added = norms[j], sums[j, 0]
         # A rare cluster keeps enough of its own readings to stand still.
@@ -99,22 +98,27 @@ def _move(norms: Records, columns: Records, sums: Floats, fade: float, least_mem
             step = sums[j, 1] * rate
             norm["mean"] += step
             norm["variance"] = max((kept * norm["variance"] + sums[j, 2]) * rate - step * step, 0.0)
+            if norm["seen"] < REFERENCE_READINGS:
+                norm["reference"], norm["announced"] = norm["mean"], norm["mean"]
+                norm["reference_variance"], norm["reference_count"] = norm["variance"], norm["count"]
+            norm["seen"] += added
+            unit = 1 / (norm["reference_variance"] + noise_floor(columns[j]))
+            drift += (norm["mean"] - norm["announced"]) ** 2 * unit - rate
+            lately += (norm["mean"] - norm["reviewed"]) ** 2 * unit - rate
             usual = norm["reviewed_variance"] + columns[j]["resolution"] ** 2 / 4
             changed |= (norm["mean"] - norm["reviewed"]) ** 2 > (0.1 + 30 * rate) * usual
             changed |= norm["variance"] > (1.5 + 80 * rate) * usual
         sums[j, 0], sums[j, 1], sums[j, 2] = 0.0, 0.0, 0.0
-    return changed
+    return changed or (drift > DRIFT_SPREADS**2 and lately > DRIFT_SPREADS**2 / 8)
 
 
+@shared
 def is_silent(cluster: Any, progress: Any) -> Any:
     """Whether a cluster has gone without readings for long, both by the half-life and by its own pace."""
     usual_gap = (cluster["last_seen"] - cluster["born"]) / cluster["size"]
     return (progress["clock"] - cluster["last_clock"] > _SILENT_HALF_LIVES) & (
         progress["count"] - cluster["last_seen"] > _SILENT_GAPS * usual_gap
     )
-
-
-_is_silent = helper(is_silent)
 
 
 @helper
@@ -141,8 +145,8 @@ def learn_blocks(
     progress, width = progress_record[0], len(columns)
     scratch, sums = np.empty((width + 4, CHUNK)), np.zeros((len(clusters), width, 3))
     start, due = 0, NOTHING_DUE
-    while due == NOTHING_DUE and start + _block_size(progress["count"]) <= len(rows):
-        stop = start + _block_size(progress["count"])
+    while due == NOTHING_DUE and start + block_size(progress["count"]) <= len(rows):
+        stop = start + block_size(progress["count"])
         place(rows[start:stop], clusters, norms, found[start:stop], fits[start:stop], scratch)
         elapsed = _elapsed_half_lives(rows[start:stop], progress)
         progress["clock"] += elapsed
@@ -169,7 +173,7 @@ def learn_blocks(
             if cluster["active"]:
                 moved = _move(norms[c], columns, sums[c], fade, progress["least_memory"])
                 cluster["stirred"] |= moved or cluster["unease"] > 20
-                changed |= cluster["stirred"] > 0 or _is_silent(cluster, progress)
+                changed |= cluster["stirred"] > 0 or is_silent(cluster, progress)
                 refresh(cluster, norms[c], columns)
         progress["credit"] = min(progress["credit"] + (stop - start) / _READINGS_PER_CREDIT, _MAX_CREDIT)
         start, due = stop, _due(progress, changed)

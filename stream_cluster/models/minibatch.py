@@ -14,7 +14,7 @@ from stream_cluster.models.lloyd import lloyd, seed_cells
 from stream_cluster.models.review import Review
 from stream_cluster.models.scales import learn_scales
 from stream_cluster.models.strays import FEWEST_STRAYS
-from stream_cluster.models.table import fit_table
+from stream_cluster.models.table import FEW_READINGS, fit_table
 
 _CELLS = 96
 _STOPPED_GAPS = 20
@@ -35,7 +35,7 @@ class MiniBatchKMeans(OnlineClusterer):
         readings thin out, so that one blob is one cluster.
     half_life
         How soon readings lose half their weight: a number of readings, a `timedelta` of event time, or
-        None never to forget. "auto" is 400 readings, or four sweeps of a larger fleet.
+        None never to forget. "auto" is 400 readings, or three sweeps of a larger fleet.
     field_weights
         How much a field counts in distances, by name. The default is 1.
     seed
@@ -78,6 +78,14 @@ class MiniBatchKMeans(OnlineClusterer):
         spreads = (norms["variance"] / self._memory.columns["scale"] ** 2).sum(axis=1)
         return float(weights @ spreads / max(weights.sum(), 1e-300))
 
+    def _centre_ids(self) -> Ints:
+        if self.n_clusters is None:
+            return super()._centre_ids()
+        # A dead centre stays where it was until it is seeded again.
+        clusters = self._memory.table.clusters
+        latest_first = np.lexsort((-clusters["last_seen"], -clusters["active"]))
+        return np.sort(clusters["id"][latest_first[: self.n_clusters]])
+
     def _warm_up(self) -> int:
         return max(WARM_UP, 2 * (self.n_clusters or 0))
 
@@ -107,8 +115,9 @@ class MiniBatchKMeans(OnlineClusterer):
     def _keep_count(self, k: int, rows: Floats, groups: Ints, suspect: Bools) -> Ints:
         """Share k centres among the groups whose readings go on. The others lose theirs if need be."""
         counts, members = rows[:, COUNT], members_of(groups)
+        sizes = np.bincount(groups)
         first, last = counts[[group[0] for group in members]], counts[[group[-1] for group in members]]
-        gaps = np.maximum((last - first) / np.bincount(groups), 1)
+        gaps = np.where(sizes > FEW_READINGS, (last - first) / sizes, np.inf)
         live = (self._memory.count - last <= _STOPPED_GAPS * gaps)[groups]
         if not live.any():
             return groups

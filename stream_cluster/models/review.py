@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from stream_cluster.arrays import Bools, Floats, Ints, Records
+from stream_cluster.models.describing import moves_from
 from stream_cluster.models.grouping import MAX_CLUSTERS, gaps_between, members_of, renumber
 from stream_cluster.models.labelling import OUTLIER_STRAIN, judge
 from stream_cluster.models.learning import CLOCK, COUNT, LEARNED_AS, WEIGHT, is_silent
@@ -14,7 +15,7 @@ from stream_cluster.models.scales import learn_resolutions, learn_scales, wild_v
 from stream_cluster.models.strays import FEWEST_STRAYS, find_regime
 from stream_cluster.models.table import FEW_READINGS, Table, fit_table, refresh_all
 from stream_cluster.tracking.description import EventKind
-from stream_cluster.tracking.drift import REFERENCE_READINGS, has_drifted
+from stream_cluster.tracking.drift import DRIFT_SPREADS, is_beyond_chance, total_drift
 from stream_cluster.tracking.identity import trace
 
 MAX_DORMANT = 64
@@ -215,15 +216,13 @@ class Review:
     def _watch_drift(self) -> None:
         memory = self._memory
         clusters, norms = memory.table
-        young = (clusters["size"][:, None] < REFERENCE_READINGS) | (norms["reference_variance"] < 0)
-        _set_reference(norms, young)
-        moves = (norms["mean"] - norms["announced"]) / reference_spreads(memory)
+        moves, chances = moves_from(memory, "announced")
         for place in np.flatnonzero(clusters["active"]).tolist():
-            recent = (
-                memory.sample.read() if np.abs(moves[place]).max(initial=0) > 0.4 else memory.sample.rows[:0]
-            )
+            if total_drift(moves[place], chances[place]) < DRIFT_SPREADS:
+                continue
+            recent = memory.sample.read()
             recent = recent[recent[:, LEARNED_AS] == clusters[place]["id"], : len(memory.columns)]
-            if has_drifted(moves[place], norms["count"][place], recent):
+            if is_beyond_chance(moves[place], chances[place], clusters[place]["wobble"], recent):
                 norms["announced"][place] = norms["mean"][place]
                 self._note("drifted", memory.table, place, [])
 
@@ -231,19 +230,10 @@ class Review:
         self.changes.append(Change(kind, int(table.clusters[place]["id"]), others))
 
 
-def reference_spreads(memory: Memory) -> Floats:
-    """The unit of drift for each cluster and column; infinite where there is nothing to measure."""
-    norms, columns = memory.table.norms, memory.columns
-    variance = norms["reference_variance"] + columns["resolution"] ** 2 / 12 + (1e-3 * columns["within"]) ** 2
-    return np.where((norms["reference_variance"] >= 0) & (variance > 0), np.sqrt(np.abs(variance)), np.inf)
-
-
-def _set_reference(norms: Records, where: Bools | bool = True) -> None:
-    """A negative variance marks a field that has too few values in a cluster to be a reference."""
-    for name in ("reference", "announced"):
-        np.copyto(norms[name], norms["mean"], where=where)
-    variance = np.where(norms["count"] >= 8 * FEW_READINGS, norms["variance"], -1.0)
-    np.copyto(norms["reference_variance"], variance, where=where)
+def _set_reference(norms: Records) -> None:
+    norms["reference"] = norms["announced"] = norms["mean"]
+    norms["seen"] = norms["reference_count"] = norms["count"]
+    norms["reference_variance"] = norms["variance"]
 
 
 def _same_place(group: Table, old: Table, candidates: Bools) -> int | None:
@@ -267,5 +257,5 @@ def _inherit(fresh: Table, group: int, old: Table, home: int, unchanged: bool, m
     for name in ("size", "usual_weight"):
         cluster[name] = max(past[name], cluster[name]) if past["active"] else past[name] + cluster[name]
     if not moved_on and past["born"] < fresh.clusters["born"].min() - 1:
-        for name in ("reference", "reference_variance", "announced"):
+        for name in ("seen", "reference", "reference_variance", "reference_count", "announced"):
             norms[name] = old.norms[home][name]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_cluster.arrays import Floats, Ints, Records
-from stream_cluster.models.jit import helper, kernel
+from stream_cluster.models.jit import helper, kernel, shared
 
 
 def record_type(floats: str = "", ints: str = "") -> np.dtype[Any]:
@@ -21,7 +21,7 @@ COLUMN = record_type("mean spread within resolution scale importance", "values")
 NORM = record_type(
     "count mean variance loading "
     "centre precision penalty factor factor_gain tolerance surprise freedom "
-    "reference reference_variance announced reviewed reviewed_variance"
+    "seen reference reference_variance reference_count announced reviewed reviewed_variance"
 )
 
 # size: readings ever. weight: readings, faded by the half-life. wobble: how much the distances of its
@@ -120,10 +120,10 @@ def _fit_loadings(rows: Floats, groups: Ints, clusters: Records, norms: Records,
                 norms[c, j]["loading"] = loadings[c, j] * math.sqrt(trust)
 
 
-@helper
-def noise_floor(column: Any) -> float:
+@shared
+def noise_floor(column: Any) -> Any:
     """The least variance a cluster may claim: a sensor that flickers by one step has not changed."""
-    return float(column["resolution"] ** 2 / 12 + (1e-3 * column["within"]) ** 2)
+    return column["resolution"] ** 2 / 12 + (1e-3 * column["within"]) ** 2
 
 
 @helper

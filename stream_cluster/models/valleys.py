@@ -10,6 +10,7 @@ from stream_cluster.models.jit import helper, kernel
 _BINS = 16
 _SHALLOWEST_VALLEY = 0.8
 _LEAST_SUPPORT = 2.0
+_PRIOR_ROWS = 4.0
 # Once for the fit of the means, and once more because the cut was chosen on the same rows.
 _OPTIMISM = 2.0
 
@@ -90,7 +91,7 @@ def _project(
 
 
 @helper
-def _summary(places: Floats) -> tuple[float, float, float, float]:
+def _summary(places: Floats, usual: float) -> tuple[float, float, float, float]:
     """The mean, the sigma, the count within one sigma, and the sum of squared steps from row to row."""
     count, mean, variance, near, steps, last = 0, 0.0, 0.0, 0.0, 0.0, math.nan
     for place in places:
@@ -100,7 +101,8 @@ def _summary(places: Floats) -> tuple[float, float, float, float]:
     mean /= count
     for place in places:
         variance += 0.0 if math.isnan(place) else (place - mean) ** 2 / count
-    sigma = max(math.sqrt(variance), 0.02)
+    # A few rows can bunch up by chance, so their sigma leans towards the usual one.
+    sigma = max(math.sqrt((count * variance + _PRIOR_ROWS * usual**2) / (count + _PRIOR_ROWS)), 0.02)
     for place in places:
         near += abs(place - mean) <= sigma
     return mean, sigma, near, steps / (2 * variance * count + 1e-300)
@@ -142,8 +144,9 @@ def valley(rows: Floats, members: Ints, split: int, columns: Records) -> tuple[f
         return 0.0, 0.0
     _discriminant(residuals, gaps, ridge, work)
     _project(residuals, split, gaps, work[0], ridge, places)
-    mean_a, sigma_a, peak_a, roughness_a = _summary(places[:split])
-    mean_b, sigma_b, peak_b, roughness_b = _summary(places[split:])
+    usual = min(1 / math.sqrt(_dot(gaps, work[0])), 0.25)
+    mean_a, sigma_a, peak_a, roughness_a = _summary(places[:split], usual)
+    mean_b, sigma_b, peak_b, roughness_b = _summary(places[split:], usual)
     if not mean_b > mean_a:
         return 0.0, 0.0
     bin_width, bins, evidence = (mean_b - mean_a) / _BINS, np.zeros(_BINS), 0.0

@@ -26,7 +26,7 @@ class Nominal(Struct, frozen=True, tag_field="kind", tag="nominal"):
 
 
 class Cluster(Struct, frozen=True):
-    """A cluster. Size and age count readings; `drift` is the largest drift of any field."""
+    """A cluster. Size and age count readings; `drift` is its move over all fields, in spreads."""
 
     id: int
     size: int
@@ -90,5 +90,5 @@ def rounded(value: float, spread: float) -> str:
     """A value with the decimals that its spread deserves."""
     if spread <= 0 or abs(value) >= 1e15:
         return f"{value:.6g}"
-    exponent = int(f"{spread:.0e}".partition("e")[2])
+    exponent = int(f"{spread / 3:e}".partition("e")[2])
     return f"{value:.{min(max(-exponent, 0), 12)}f}"

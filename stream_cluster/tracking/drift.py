@@ -1,5 +1,7 @@
 """How far a cluster has moved, and how far the mix of clusters has changed."""
 
+import math
+
 import numpy as np
 
 from stream_cluster.arrays import Floats
@@ -10,23 +12,27 @@ DRIFT_SPREADS = 0.5
 _STANDARD_ERRORS = 6.0
 
 
-def has_drifted(moves: Floats, counts: Floats, recent: Floats) -> bool:
-    """Whether any field's move, in spreads, is both large and beyond chance.
+def total_drift(moves: Floats, chances: Floats) -> float:
+    """A move's length over all fields, less the part that chance gives, and at least its longest side."""
+    return math.sqrt(max(float((moves**2 - chances).sum()), float((moves**2).max(initial=0.0))))
 
-    `counts` are the faded readings behind each mean, and `recent` the cluster's last readings in order.
+
+def is_beyond_chance(moves: Floats, chances: Floats, wobble: float, recent: Floats) -> bool:
+    """Whether a move, in one field or in all together, is too long to be noise.
+
+    `wobble` is larger when the fields move together, and `recent` holds the cluster's last readings in order.
     """
-    far = np.abs(moves) > DRIFT_SPREADS
-    if not far.any() or len(recent) < 3:
-        return False
-    recent = recent[:, far]
-    present = np.maximum(np.count_nonzero(~np.isnan(recent), axis=0), 1)
+    moved = chances > 0
+    recent = recent[:, moved]
     steps = np.diff(recent, axis=0) ** 2
-    roughness = np.nansum(steps, axis=0) / np.maximum(np.count_nonzero(~np.isnan(steps), axis=0), 1) / 2
+    present = np.maximum(np.count_nonzero(~np.isnan(recent), axis=0), 1)
     variance = np.nansum((recent - np.nansum(recent, axis=0) / present) ** 2, axis=0) / present
+    roughness = np.nansum(steps, axis=0) / np.maximum(np.count_nonzero(~np.isnan(steps), axis=0), 1) / 2
     # Readings that follow their predecessor closely are worth fewer independent ones.
-    roughness = np.clip(roughness / np.maximum(variance, 1e-300), 0.01, 1)
-    error = np.sqrt((0.5 / np.maximum(counts[far], 1) + 1 / REFERENCE_READINGS) * (2 - roughness) / roughness)
-    return bool((np.abs(moves[far]) > _STANDARD_ERRORS * error).any())
+    roughness = np.clip((roughness + 1e-300) / (variance + 1e-300), 0.01, 1)
+    surprises = moves[moved] ** 2 / (chances[moved] * (2 - roughness) / roughness)
+    together = len(surprises) + max(_STANDARD_ERRORS**2, 12 * math.sqrt(len(surprises) * wobble))
+    return bool(surprises.max(initial=0) > _STANDARD_ERRORS**2 or surprises.sum() > together)
 
 
 def share_drift(recent: Floats, usual: Floats) -> float:

@@ -18,6 +18,7 @@ from stream_cluster.inference import label_and_infer
 from stream_cluster.messages import Batch, DeadLetter
 from stream_cluster.models.cobweb import Cobweb
 from stream_cluster.models.minibatch import MiniBatchKMeans
+from stream_cluster.readings.encodings import make_decoder
 from stream_cluster.readings.reader import ReadBatch, read_batch
 from stream_cluster.readings.roles import Roles
 from stream_cluster.readings.table import Table
@@ -71,6 +72,7 @@ class Engine:
         }
         self.roles = Roles()
         self._settings = settings
+        self._decode = make_decoder(settings)
         self._learned = 0  # What the models count: readings with no feature to go on are not among them.
         self._sensors: dict[str | None, None] = {None: None}  # An ordered set. None is not counted.
         self._held: list[Table] = []  # The first readings, until some field is a feature.
@@ -89,7 +91,7 @@ class Engine:
 
     def read(self, batch: Batch) -> ReadBatch:
         """Turn bytes into flat readings. This changes no state."""
-        read = read_batch(batch)
+        read = read_batch(batch, self._decode)
         if isinstance(self._settings.half_life, timedelta):
             # The tables go into the journal, so a replay sees the same timestamps.
             sent = read.sent_times()

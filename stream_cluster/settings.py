@@ -37,6 +37,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     client: Annotated[
         Literal["confluent-kafka", "kafka-python"], Meta(description="Kafka client library")
     ] = "confluent-kafka"
+    encoding: Annotated[
+        Literal["json", "influx", "avro", "json-schema"],
+        Meta(description="how messages are encoded; avro and json-schema are Schema Registry's formats"),
+    ] = "json"
+    schema_registry_url: Annotated[
+        Name | None, Meta(description="Schema Registry for avro, as http[s]://[USER:PASSWORD@]HOST[:PORT]")
+    ] = None
     k: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_K)] | None,
         Meta(description="number of k-means clusters; chosen from the data if not given"),

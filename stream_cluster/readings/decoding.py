@@ -1,7 +1,7 @@
 """Message bytes to JSON objects. A message gives one reading, several, or a reason for giving none."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import msgspec
@@ -26,6 +26,9 @@ class Decoded(NamedTuple):
     origins: Sequence[int]
     dead_letters: list[DeadLetter]
     skipped: int
+
+
+Decoder = Callable[[list[bytes | None]], Decoded]
 
 
 def decode_messages(values: list[bytes | None]) -> Decoded:

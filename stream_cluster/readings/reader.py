@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from stream_cluster.messages import Batch, DeadLetter
-from stream_cluster.readings.decoding import Refusal, decode_messages
+from stream_cluster.readings.decoding import Decoder, Refusal, decode_messages
 from stream_cluster.readings.table import Table
 from stream_cluster.readings.values import Floats
 
@@ -33,8 +33,8 @@ class ReadBatch(NamedTuple):
         return np.where((sent >= 0) & (sent < _YEAR_10000_MS), sent / 1000, np.nan)
 
 
-def read_batch(batch: Batch) -> ReadBatch:
-    documents, texts, origins, dead_letters, skipped = decode_messages(batch.values)
+def read_batch(batch: Batch, decode: Decoder = decode_messages) -> ReadBatch:
+    documents, texts, origins, dead_letters, skipped = decode(batch.values)
     keys = pick(batch.keys, origins)
     tables: list[Table] = []
     refused: dict[int, DeadLetter] = {}

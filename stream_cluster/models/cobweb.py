@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from stream_cluster.arrays import Bools, Floats, Ints
-from stream_cluster.models.base import HalfLife, OnlineClusterer, is_count, is_positive, require
+from stream_cluster.models.arguments import HalfLife, is_count, is_positive, require
+from stream_cluster.models.base import OnlineClusterer
 from stream_cluster.models.concepts import ConceptTree
 from stream_cluster.models.explaining import Explainer
-from stream_cluster.models.fields import Novelty, Reading, Value
-from stream_cluster.models.frames import to_columns
+from stream_cluster.models.fields import Reading, Value
 from stream_cluster.models.grouping import Grouping
 from stream_cluster.models.labelling import nearest
 from stream_cluster.models.learning import LEARNED_AS
@@ -100,21 +100,22 @@ class Cobweb(OnlineClusterer):
 
     def path(self, x: Reading) -> list[Concept]:
         """The concepts that a reading passes on its way down from the root, each without its children."""
-        return self._explainer().path(np.array([self._fields.encode_one(x)[0]]))
+        return self._explainer().path(self._row(x))
 
     def infer(self, x: Reading) -> dict[Hashable, float | Value]:
         """The likeliest value of each known field that the reading lacks."""
-        return self._explainer().infer(np.array([self._fields.encode_one(x)[0]]))[0]
+        return self._explainer().infer(self._row(x))[0]
 
     def infer_many(self, X: Any) -> list[dict[Hashable, float | Value]]:
         """`infer` for each row of an array or a data frame."""
-        columns = to_columns(X)
-        rows = np.empty((columns.length, self._fields.width))
-        self._fields.encode(columns, slice(None), rows)
-        return self._explainer().infer(rows)
+        explainer = self._explainer()
+        return [inferred for rows in self._intake.values(X) for inferred in explainer.infer(rows)]
+
+    def _row(self, x: Reading) -> Floats:
+        return np.frombuffer(bytearray(self._intake.pack(x)))[None]
 
     def _explainer(self) -> Explainer:
-        return Explainer(self._shown_tree(), self._memory, self._fields)
+        return Explainer(self._shown_tree(), self._memory, self._intake.fields)
 
     def _shown_tree(self) -> ConceptTree:
         """The tree; or, since that starts only once the scales are known, one of the warm-up readings."""
@@ -127,12 +128,10 @@ class Cobweb(OnlineClusterer):
         tree.learn(rows)
         return tree
 
-    def _add_column(self, novelty: Novelty) -> tuple[int, int] | None:
-        added = super()._add_column(novelty)
-        if added:
-            self._tree.add_column(*added)
-            self._rescale()
-        return added
+    def _add_column(self, name: Hashable, position: int, values: int) -> None:
+        super()._add_column(name, position, values)
+        self._tree.add_column(position, values)
+        self._rescale()
 
     def _rescale(self) -> None:
         self._tree.rescale(self._memory.columns, self.acuity)

@@ -47,7 +47,7 @@ class Explainer:
 
     def _norms(self, node: int) -> list[Norm]:
         (present, means, _), (all_present, all_means, _) = self._tree.moments(node), self._tree.moments(ROOT)
-        predictiveness = present * means / np.maximum(all_present * all_means, 1e-300)
+        predictiveness = present * means.clip(0, 1) / np.maximum(all_present * all_means, 1e-100)
         return [
             Norm(str(name), value, float(means[j]), min(float(predictiveness[j]), 1.0))
             for name, codes in self._fields.nominal.items()

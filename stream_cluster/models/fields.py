@@ -107,8 +107,9 @@ class Fields:
                 novelties.append(Novelty(0, name, None))
         return row, sorted(novelties, key=_order)
 
-    def encode(self, columns: Columns, part: slice, rows: Floats) -> None:
-        """Write a part of the readings into the first columns of `rows`."""
+    def encode(self, columns: Columns, part: slice) -> Floats:
+        """The rows of a part of the readings."""
+        rows = np.empty((part.stop - part.start, self.width))
         for name, position in self.numeric.items():
             rows[:, position] = columns.numeric[name][part] if name in columns.numeric else np.nan
         for name, codes in self.nominal.items():
@@ -122,6 +123,7 @@ class Fields:
             lookup.update(codes.items())
             found = map(lookup.get, columns.nominal[name][part], repeat(-2))
             rows[:, self.spans[name]] = patterns[np.fromiter(found, np.int64, len(rows))]
+        return rows
 
     def novelties(self, columns: Columns) -> list[Novelty]:
         """What has no column yet, in an order that does not depend on the order of the fields."""

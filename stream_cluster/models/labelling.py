@@ -120,30 +120,40 @@ def place(
 
 
 @kernel
-def place_one(packed: bytes, clusters: Records, norms: Records) -> int:
+def label(rows: Floats, clusters: Records, norms: Records) -> tuple[Ints, Floats]:
+    """The cluster id of each row, or -1, and the row's strain there."""
+    ids, strains = np.empty(len(rows), np.int64), np.empty(len(rows))
+    fits, scratch = np.empty((CHUNK, 3)), np.empty((norms.shape[1] + 4, CHUNK))
+    for start in range(0, len(rows), CHUNK):
+        chunk, found = rows[start : start + CHUNK], ids[start:]
+        place(chunk, clusters, norms, found, fits[: len(chunk)], scratch)
+        for i in range(len(chunk)):
+            found[i], strains[start + i] = clusters[found[i]]["id"] if found[i] >= 0 else -1, fits[i, 0]
+    return ids, strains
+
+
+@kernel
+def label_one(packed: bytes, clusters: Records, norms: Records) -> int:
     """The cluster id of one row of packed doubles. Few and plain arguments keep the call cheap."""
-    width = norms.shape[1]
-    row, values = np.empty((1, width)), np.frombuffer(packed, np.float64)
-    for j in range(width):
+    row, values = np.empty((1, norms.shape[1])), np.frombuffer(packed, np.float64)
+    for j in range(len(values)):
         row[0, j] = values[j]
-    found = np.empty(1, np.int64)
-    place(row, clusters, norms, found, np.empty((1, 3)), np.empty((width + 4, 1)))
-    return int(clusters[found[0]]["id"]) if found[0] >= 0 else -1
+    return int(label(row, clusters, norms)[0][0])
 
 
-def new_scratch(width: int) -> Floats:
+def _new_scratch(width: int) -> Floats:
     return np.empty((width + 4, CHUNK))
 
 
 def nearest(rows: Floats, table: Table) -> Ints:
     """The place of each row's nearest active cluster, however far it is."""
     found = np.empty(len(rows), np.int64)
-    place(rows, *table, found, np.empty((0, 3)), new_scratch(table.norms.shape[1]))
+    place(rows, *table, found, np.empty((0, 3)), _new_scratch(table.norms.shape[1]))
     return found
 
 
 def judge(rows: Floats, table: Table) -> tuple[Ints, Floats]:
     """The place of each row's cluster, or -1, and the row's strain there."""
     found, fits = np.empty(len(rows), np.int64), np.empty((len(rows), 3))
-    place(rows, *table, found, fits, new_scratch(table.norms.shape[1]))
+    place(rows, *table, found, fits, _new_scratch(table.norms.shape[1]))
     return found, fits[:, 0]

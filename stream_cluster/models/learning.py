@@ -19,33 +19,31 @@ WEIGHT, TIME, SENSORS, COUNT, CLOCK, LEARNED_AS = range(-6, 0)
 CONTEXT_WIDTH = 6
 
 # clock: half-lives gone by. half_life: in seconds if `timed`, else in readings for each `sweeps` sensors.
+# turn_gap: readings that a live cluster may miss.
 # credit: reviews that changes in the stream may still call for. sampled, strayed: rows ever put in a ring.
 PROGRESS = record_type(
     "clock half_life sweeps last_time least_memory credit",
-    "count timed next_review last_review review_gap sampled strayed stray_patience next_id",
+    "count timed next_review last_review review_gap turn_gap sampled strayed stray_patience next_id",
 )
 
 NOTHING_DUE, STRAYS_DUE, REVIEW_DUE = range(3)
 SINGLE_STEPS = 512
 _READINGS_PER_CREDIT = 2048
-_MAX_CREDIT = 32.0
+MAX_CREDIT = 32.0
 _SILENT_HALF_LIVES = 4.0
 _SILENT_GAPS = 20.0
 _USUAL_HALF_LIVES = 50.0
 
 
-@shared
-def block_size(count: int) -> int:
+@helper
+def _block_size(count: int) -> int:
     return 1 if count < SINGLE_STEPS else CHUNK
 
 
 @helper
 def _elapsed_half_lives(block: Floats, progress: Any) -> float:
     if not progress["timed"]:
-        weight = 0.0
-        for i in range(len(block)):
-            weight += block[i, WEIGHT]
-        return float(weight / max(progress["half_life"], progress["sweeps"] * block[-1, SENSORS]))
+        return float(len(block) / max(progress["half_life"], progress["sweeps"] * block[-1, SENSORS]))
     # The middle one of three times, so that one sensor's wrong clock cannot age the model.
     first, middle, last = block[0, TIME], block[len(block) // 2, TIME], block[-1, TIME]
     now = max(min(first, middle), min(max(first, middle), last))
@@ -66,13 +64,13 @@ def _keep(row: Floats, ring: Floats, kept: int) -> int:
 @helper
 def _gather(row: Floats, fit: Floats, cluster: Any, norms: Records, sums: Floats) -> None:
     """Add a reading to its cluster's sums for this block."""
-    weight = row[WEIGHT]
     for j in range(len(norms)):
         gap = row[j] - norms[j]["mean"]
         if not math.isnan(gap):
-            sums[j, 0] += weight
-            sums[j, 1] += weight * gap
-            sums[j, 2] += weight * gap * gap
+            sums[j, 0] += 1
+            sums[j, 1] += gap
+            sums[j, 2] += gap * gap
+    weight = row[WEIGHT]
     cluster["size"] += weight
     cluster["weight"] += weight
     cluster["usual_weight"] += weight
@@ -117,7 +115,7 @@ def is_silent(cluster: Any, progress: Any) -> Any:
     """Whether a cluster has gone without readings for long, both by the half-life and by its own pace."""
     usual_gap = (cluster["last_seen"] - cluster["born"]) / cluster["size"]
     return (progress["clock"] - cluster["last_clock"] > _SILENT_HALF_LIVES) & (
-        progress["count"] - cluster["last_seen"] > _SILENT_GAPS * usual_gap
+        progress["count"] - cluster["last_seen"] > _SILENT_GAPS * usual_gap + 2 * progress["turn_gap"]
     )
 
 
@@ -138,20 +136,26 @@ def learn_blocks(
     progress_record: Records,
     sample: Floats,
     strays: Floats,
-    found: Ints,
-    fits: Floats,
-) -> tuple[int, int]:
-    """Label and learn whole blocks until something falls due. Returns the rows done, and what is due."""
+    ids: Ints,
+    strains: Floats,
+) -> tuple[int, int, int]:
+    """Label and learn whole blocks until something falls due.
+
+    Returns the number of rows done, what is due, and the size of the next block.
+    """
     progress, width = progress_record[0], len(columns)
     scratch, sums = np.empty((width + 4, CHUNK)), np.zeros((len(clusters), width, 3))
+    found, all_fits = np.empty(CHUNK, np.int64), np.empty((CHUNK, 3))
     start, due = 0, NOTHING_DUE
-    while due == NOTHING_DUE and start + block_size(progress["count"]) <= len(rows):
-        stop = start + block_size(progress["count"])
-        place(rows[start:stop], clusters, norms, found[start:stop], fits[start:stop], scratch)
+    while due == NOTHING_DUE and start + _block_size(progress["count"]) <= len(rows):
+        stop = start + _block_size(progress["count"])
+        fits = all_fits[: stop - start]
+        place(rows[start:stop], clusters, norms, found, fits, scratch)
         elapsed = _elapsed_half_lives(rows[start:stop], progress)
         progress["clock"] += elapsed
-        for i in range(start, stop):
-            row, c = rows[i], found[i]
+        for i in range(stop - start):
+            row, c = rows[start + i], found[i]
+            ids[start + i], strains[start + i] = clusters[c]["id"] if c >= 0 else -1, fits[i, 0]
             progress["count"] += 1
             row[COUNT], row[CLOCK], row[LEARNED_AS] = progress["count"], progress["clock"], -1.0
             present = False
@@ -175,6 +179,6 @@ def learn_blocks(
                 cluster["stirred"] |= moved or cluster["unease"] > 20
                 changed |= cluster["stirred"] > 0 or is_silent(cluster, progress)
                 refresh(cluster, norms[c], columns)
-        progress["credit"] = min(progress["credit"] + (stop - start) / _READINGS_PER_CREDIT, _MAX_CREDIT)
+        progress["credit"] = min(progress["credit"] + (stop - start) / _READINGS_PER_CREDIT, MAX_CREDIT)
         start, due = stop, _due(progress, changed)
-    return start, due
+    return start, due, _block_size(progress["count"])

@@ -1,17 +1,24 @@
 """What a model remembers of the stream, besides its own structure."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from stream_cluster.arrays import Floats, Records
-from stream_cluster.models.learning import CONTEXT_WIDTH, PROGRESS
-from stream_cluster.models.table import CLUSTER, COLUMN, NORM, Table, blank_table
+from stream_cluster.models.arguments import HalfLife
+from stream_cluster.models.learning import CONTEXT_WIDTH, MAX_CREDIT, PROGRESS
+from stream_cluster.models.table import CLUSTER, COLUMN, NORM, Table, blank_table, refresh_all
 
 SAMPLE_ROWS = 2048
 STRAY_ROWS = 512
+_AUTO_HALF_LIFE = 400
+_AUTO_SWEEPS = 3
+_LEAST_MEMORY = 100
+_NEW_FIELD_READINGS = 32
 _NOMINAL_BLUR = 1.3
 
 
@@ -46,9 +53,9 @@ class Ring:
         self._progress[self._counter] = len(rows)
 
 
-def widen(rows: Floats, position: int, sibling: int | None) -> Floats:
-    """Rows with a new column: missing, or for a new value of a field, 0 wherever the field was present."""
-    return np.insert(rows, position, np.nan if sibling is None else rows[:, sibling] * 0, axis=1)
+def widen(rows: Floats, position: int, values: int) -> Floats:
+    """Rows with a new column: missing, or for a further value of a field, 0 where the field was present."""
+    return np.insert(rows, position, rows[:, position - 1] * 0 if values > 1 else np.nan, axis=1)
 
 
 @dataclass
@@ -62,6 +69,24 @@ class Memory:
     def __post_init__(self) -> None:
         self.sample = Ring(SAMPLE_ROWS, self.progress, "sampled")
         self.strays = Ring(STRAY_ROWS, self.progress, "strayed")
+
+    @classmethod
+    def new(cls, half_life: HalfLife, warm_up: int) -> "Memory":
+        memory = cls()
+        progress = memory.progress[0]
+        if isinstance(half_life, timedelta):
+            progress["timed"], progress["half_life"], progress["least_memory"] = (
+                1,
+                half_life.total_seconds(),
+                _LEAST_MEMORY,
+            )
+        else:
+            progress["half_life"] = _AUTO_HALF_LIFE if half_life == "auto" else half_life or math.inf
+            progress["sweeps"] = _AUTO_SWEEPS if half_life == "auto" else 0
+            progress["least_memory"] = min(_LEAST_MEMORY, progress["half_life"])
+        progress["next_review"] = progress["stray_patience"] = warm_up
+        progress["last_time"], progress["credit"] = math.nan, MAX_CREDIT / 2
+        return memory
 
     @property
     def count(self) -> int:
@@ -83,7 +108,14 @@ class Memory:
         self.columns["values"][position + 1 - values : position + 1] = values
         self.table = Table(self.table.clusters, np.insert(self.table.norms, [position], norms, axis=1))
         for ring in (self.sample, self.strays):
-            ring.write(widen(ring.read(), position, sibling))
+            ring.write(widen(ring.read(), position, values))
+        refresh_all(*self.table, self.columns)
+        if sibling is None and len(self.table.clusters):
+            # Only a review can give the new field its units.
+            self.progress["review_gap"] = _NEW_FIELD_READINGS
+            self.progress["next_review"] = min(
+                self.progress["next_review"][0], self.count + _NEW_FIELD_READINGS
+            )
 
     def to_state(self) -> dict[str, Any]:
         records = {**self.table._asdict(), "columns": self.columns, "progress": self.progress}

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from stream_cluster.arrays import Bools, Floats, Ints
-from stream_cluster.models.base import WARM_UP, HalfLife, OnlineClusterer, is_count, require
+from stream_cluster.models.arguments import HalfLife, is_count, require
+from stream_cluster.models.base import WARM_UP, OnlineClusterer
 from stream_cluster.models.grouping import MAX_CLUSTERS, Grouping, cut_cells, members_of, renumber
 from stream_cluster.models.learning import COUNT
 from stream_cluster.models.lloyd import lloyd, seed_cells
@@ -118,7 +119,9 @@ class MiniBatchKMeans(OnlineClusterer):
         sizes = np.bincount(groups)
         first, last = counts[[group[0] for group in members]], counts[[group[-1] for group in members]]
         gaps = np.where(sizes > FEW_READINGS, (last - first) / sizes, np.inf)
-        live = (self._memory.count - last <= _STOPPED_GAPS * gaps)[groups]
+        live = (self._memory.count - last <= _STOPPED_GAPS * gaps + 2 * self._memory.progress["turn_gap"])[
+            groups
+        ]
         if not live.any():
             return groups
         live_rows, current = rows[live], renumber(groups[live])

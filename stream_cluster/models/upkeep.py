@@ -2,7 +2,7 @@
 
 from stream_cluster.arrays import Floats, Ints
 from stream_cluster.models.jit import helper, kernel
-from stream_cluster.models.learning import CLOCK, LEARNED_AS, WEIGHT
+from stream_cluster.models.learning import CLOCK, LEARNED_AS
 from stream_cluster.models.tree import (
     EMPTY,
     GAIN,
@@ -89,7 +89,7 @@ def learn_rows(tree: Tree, rows: Floats) -> int:
         if rows[i, CLOCK] - head["clock"] > 20:
             rescore(tree, 0.5 ** (rows[i, CLOCK] - head["clock"]))
             head["clock"] = rows[i, CLOCK]
-        _load_reading(tree, rows[i], rows[i, WEIGHT] * 2.0 ** (rows[i, CLOCK] - head["clock"]))
+        _load_reading(tree, rows[i], 2.0 ** (rows[i, CLOCK] - head["clock"]))
         insert(tree)
     return len(rows)
 

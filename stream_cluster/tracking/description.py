@@ -15,6 +15,10 @@ class Numeric(Struct, frozen=True, tag_field="kind", tag="numeric"):
     overall: float
     drift: float = 0.0
 
+    @property
+    def centre(self) -> float:
+        return self.mean
+
 
 class Nominal(Struct, frozen=True, tag_field="kind", tag="nominal"):
     """A nominal field in a cluster: its commonest value, and that value's probability here and overall."""
@@ -23,6 +27,10 @@ class Nominal(Struct, frozen=True, tag_field="kind", tag="nominal"):
     probability: float
     overall: float
     drift: float = 0.0
+
+    @property
+    def centre(self) -> str | bool:
+        return self.value
 
 
 class Cluster(Struct, frozen=True):

@@ -169,3 +169,20 @@ def test_a_value_that_sticks_for_long_becomes_a_cluster(make):
     assert labels.outlier[truth == 2][:90].all()
     assert not labels.outlier[truth == 2][200:].any()
     assert labels.cluster[truth == 2][-1] not in ids
+
+
+@each_model
+def test_sources_that_take_long_turns_keep_their_clusters_active(make):
+    rng, model, ids = settled(make)
+    model.expect_gaps(10_000)
+    for regime in [0, 1, 2] * 3:
+        assert (model.label_many(draw(rng, 5000, (regime,))[0]).cluster == ids[regime]).all()
+    assert happenings(model) == []
+
+
+@each_model
+def test_weights_count_in_sizes_and_shares(make):
+    model, (readings, truth) = make(), draw(np.random.default_rng(0), 6400)
+    model.label_many(readings, weights=np.where(truth == 2, 8.0, 1.0))
+    heavy = next(cluster for cluster in model.clusters() if cluster.id == id_of(model, 2))
+    assert (heavy.size, heavy.share) == pytest.approx((8 * (truth == 2).sum(), 0.8), rel=0.05)

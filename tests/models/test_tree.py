@@ -7,7 +7,7 @@ import pytest
 
 from stream_cluster import Cobweb
 from stream_cluster.models.concepts import ConceptTree
-from stream_cluster.models.learning import CONTEXT_WIDTH, WEIGHT
+from stream_cluster.models.learning import CONTEXT_WIDTH
 from stream_cluster.models.table import COLUMN
 from stream_cluster.models.tree import ROOT
 from tests.models.reference import PlainCobweb
@@ -88,7 +88,6 @@ def test_mixed_readings_grow_the_same_tree_as_plain_cobweb(seed):
         plain.learn(reading)
         mode = [reading["mode"] == value if "mode" in reading else math.nan for value in "ab"]
         row = np.array([[reading["x"], reading.get("y", math.nan), *mode, *[0] * CONTEXT_WIDTH]])
-        row[0, WEIGHT] = 1
         tree.learn(row)
 
     def tree_shape(node):

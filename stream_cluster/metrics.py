@@ -37,6 +37,8 @@ class Totals(NamedTuple):
     events: Mapping[tuple[str, str], int] = dict.fromkeys(product(MODELS, get_args(EventKind)), 0)
     outliers: Mapping[str, int] = dict.fromkeys(MODELS, 0)
     dead_letters: Mapping[str, int] = {}
+    failing_share: float = 0.0
+    invalid: Mapping[str, int] = {}
     commits: int = 0
     recoveries: int = 0
     state_bytes: int = 0
@@ -131,6 +133,18 @@ CATALOGUE = (
         "Input messages sent to the dead-letter topic.",
         lambda view: [((reason,), count) for reason, count in view.totals.dead_letters.items()],
         ("reason",),
+    ),
+    _model_gauge(
+        "failing_share",
+        "The share of recent messages that were dead letters.",
+        lambda v: v.totals.failing_share,
+    ),
+    Definition(
+        CounterMetricFamily,
+        "invalid_values_total",
+        "Values taken as missing because they were invalid.",
+        lambda view: [((field,), count) for field, count in view.totals.invalid.items()],
+        ("field",),
     ),
     Definition(
         CounterMetricFamily,

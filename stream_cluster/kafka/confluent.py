@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from stream_cluster.kafka import interface
@@ -57,6 +57,18 @@ def _trying(action: str) -> Iterator[None]:
         raise kind(f"Could not {action}: {error.str()}") from exception
 
 
+def _headers(messages: list[Message]) -> list[Any]:
+    """The library gives none of a message's headers if a name is not UTF-8. Asking it twice is unsafe."""
+    found: list[Any] = []
+    remaining = map(Message.headers, messages)
+    while True:
+        try:
+            found.extend(remaining)
+            return found
+        except (SystemError, UnicodeDecodeError):
+            found.append([("stream-cluster.unreadable-headers", b"a name is not UTF-8")])
+
+
 class ConfluentClient:
     def __init__(self, bootstrap_servers: str) -> None:
         self._servers = bootstrap_servers
@@ -87,14 +99,32 @@ class ConfluentClient:
                 if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise
 
+    def size_limits(self, topics: Sequence[str]) -> dict[str, int]:
+        admin = AdminClient(self._config)
+        limits = {}
+        with _trying("get the topics' size limits"):
+            cluster = admin.list_topics(topics[0], CALL_TIMEOUT)
+            if cluster.controller_id not in cluster.brokers:  # As in the embedded broker.
+                return {}
+            request = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
+            for resource, answer in admin.describe_configs(request, request_timeout=CALL_TIMEOUT).items():
+                error = answer.exception()
+                if error and error.args[0].code() in _REFUSALS:
+                    continue
+                if entry := answer.result().get("max.message.bytes"):
+                    limits[resource.name] = int(entry.value)
+        return limits
+
     def join(self, group: str, topic: str) -> interface.Membership:
         return _Membership(self._config, group, topic)
 
     def reader(self, topic: str, group: str | None = None) -> interface.Reader:
         return _Reader(self._config, topic, group)
 
-    def producer(self, transactional_id: str | None = None) -> interface.Producer:
-        return _Producer(self._config, transactional_id)
+    def producer(
+        self, transactional_id: str | None = None, batch_bytes: int = interface.BATCH_BYTES
+    ) -> interface.Producer:
+        return _Producer(self._config, transactional_id, batch_bytes)
 
 
 class _Membership:
@@ -192,7 +222,7 @@ class _Reader:
             offsets=column(Message.offset),
             values=column(Message.value),
             keys=column(Message.key),
-            headers=column(Message.headers),
+            headers=_headers(messages),
             timestamps=list(map(itemgetter(1), map(Message.timestamp, messages))),
         )
 
@@ -209,7 +239,7 @@ class _Reader:
 
 
 class _Producer:
-    def __init__(self, config: dict[str, Any], transactional_id: str | None) -> None:
+    def __init__(self, config: dict[str, Any], transactional_id: str | None, batch_bytes: int) -> None:
         failures: list[tuple[KafkaError, str | None]] = []
         config = {
             **config,
@@ -217,6 +247,7 @@ class _Producer:
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
             "message.max.bytes": interface.MAX_MESSAGE_BYTES,
+            "batch.size": batch_bytes,
             "message.timeout.ms": int(CALL_TIMEOUT * 1000),
             "queue.buffering.max.kbytes": 65_536,
             "retry.backoff.ms": interface.RETRY_BACKOFF_MS,

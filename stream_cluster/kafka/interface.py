@@ -20,6 +20,8 @@ FETCH_WAIT_MS = 100
 RETRY_BACKOFF_MS = 10  # A transaction often begins before the broker has finished with the last.
 TRANSACTION_TIMEOUT_MS = 30_000
 MAX_MESSAGE_BYTES = 32 << 20
+DEFAULT_TOPIC_LIMIT = 1_048_588  # A broker's default for max.message.bytes.
+BATCH_BYTES = 1_000_000
 
 
 class Retriable(UserError):
@@ -113,12 +115,18 @@ class Client(Protocol):
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
         """Create a topic with the broker's default replication, unless it exists."""
 
+    def size_limits(self, topics: Sequence[str]) -> dict[str, int]:
+        """Each topic's max.message.bytes, except where the broker will not tell."""
+
     def join(self, group: str, topic: str) -> Membership: ...
 
     def reader(self, topic: str, group: str | None = None) -> Reader: ...
 
-    def producer(self, transactional_id: str | None = None) -> Producer:
-        """A new producer. It fences any other with its id, and settles that one's open transaction."""
+    def producer(self, transactional_id: str | None = None, batch_bytes: int = BATCH_BYTES) -> Producer:
+        """A new producer. It fences any other with its id, and settles that one's open transaction.
+
+        A topic's size limit applies to each batch of messages, so `batch_bytes` must be within it.
+        """
 
 
 def unreachable(bootstrap_servers: str) -> Retriable:

@@ -9,10 +9,12 @@ from operator import attrgetter
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors  # type: ignore[import-untyped]
+from kafka.admin import ConfigResource  # type: ignore[import-untyped]
 from kafka.structs import OffsetAndMetadata, TopicPartition  # type: ignore[import-untyped]
 
 from stream_cluster.kafka import interface
 from stream_cluster.kafka.deadline import clean_up, within
+from stream_cluster.kafka.header_names import tolerate_any_header_name
 from stream_cluster.kafka.interface import CALL_TIMEOUT, Assignment, Committed, Refused, Retriable
 from stream_cluster.messages import Batch, Headers
 
@@ -22,6 +24,7 @@ TIMEOUT_MS = int(CALL_TIMEOUT * 1000)
 
 # The library logs each retry as an error. What matters reaches us as an exception.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
+tolerate_any_header_name()
 
 _REFUSALS = (
     errors.ClusterAuthorizationFailedError,
@@ -83,6 +86,13 @@ class KafkaPythonClient:
             except errors.TopicAlreadyExistsError:
                 return
 
+    def size_limits(self, topics: Sequence[str]) -> dict[str, int]:
+        name = "max.message.bytes"
+        request = [ConfigResource("TOPIC", topic, {name: None}) for topic in topics]
+        with self._admin() as admin, _trying("get the topics' size limits"):
+            found = within(CALL_TIMEOUT, lambda: admin.describe_configs(request, config_filter="all"))
+        return {topic: int(each[name]["value"]) for topic, each in found["topic"].items() if name in each}
+
     def _consumer(self, group: str | None, **options: object) -> Any:
         with _trying("connect"):
             return KafkaConsumer(
@@ -112,8 +122,10 @@ class KafkaPythonClient:
         )
         return _Reader(consumer, topic)
 
-    def producer(self, transactional_id: str | None = None) -> interface.Producer:
-        return _Producer(self._config, transactional_id)
+    def producer(
+        self, transactional_id: str | None = None, batch_bytes: int = interface.BATCH_BYTES
+    ) -> interface.Producer:
+        return _Producer(self._config, transactional_id, batch_bytes)
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -204,7 +216,7 @@ class _Reader:
 
 
 class _Producer:
-    def __init__(self, config: dict[str, Any], transactional_id: str | None) -> None:
+    def __init__(self, config: dict[str, Any], transactional_id: str | None, batch_bytes: int) -> None:
         self._in_transaction = False
         self._unflushed: list[tuple[str, list[Any]]] = []
         self._unflushed_bytes = 0
@@ -216,7 +228,7 @@ class _Producer:
                 enable_idempotence=True,
                 allow_auto_create_topics=False,
                 compression_type="lz4",
-                batch_size=512 << 10,
+                batch_size=min(batch_bytes, 512 << 10),
                 linger_ms=20,
                 max_block_ms=TIMEOUT_MS,
                 max_request_size=interface.MAX_MESSAGE_BYTES,

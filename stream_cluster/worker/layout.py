@@ -5,7 +5,7 @@ import zlib
 from typing import NamedTuple, Self
 
 from stream_cluster.errors import UserError
-from stream_cluster.kafka.interface import MAX_MESSAGE_BYTES, Client
+from stream_cluster.kafka.interface import DEFAULT_TOPIC_LIMIT, MAX_MESSAGE_BYTES, Client
 from stream_cluster.kafka.topics import ensure_topic, require_topic
 from stream_cluster.settings import Settings
 
@@ -13,6 +13,7 @@ from stream_cluster.settings import Settings
 ROOMY = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
 # Kafka never compacts the segment that it is writing, so small segments keep the topic small.
 COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 << 20), "min.cleanable.dirty.ratio": "0.1"}
+LEAST_LIMIT = 16 << 10  # A shortened record always fits in this.
 
 
 class Partitions(NamedTuple):
@@ -44,6 +45,16 @@ class Topics(NamedTuple):
         ensure_topic(client, self.events, 1, ROOMY)
         ensure_topic(client, self.state, 1, COMPACTED)
         return Partitions(inputs, outputs)
+
+    def rooms(self, client: Client) -> dict[str, int]:
+        """The bytes of key, headers and value that a message may have, in each topic for results."""
+        names = [self.output, self.dead_letters, self.events]
+        limits = dict.fromkeys(names, DEFAULT_TOPIC_LIMIT) | client.size_limits(names)
+        for name, limit in limits.items():
+            if limit < LEAST_LIMIT:
+                raise UserError(f"The topic {name!r} needs a max.message.bytes of {LEAST_LIMIT} or more.")
+        # The margin is for Kafka's framing, and for data that grows when it is compressed.
+        return {name: min(limit, MAX_MESSAGE_BYTES) * 99 // 100 - 1024 for name, limit in limits.items()}
 
 
 def events_topic(output: str) -> str:

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.interface import Assignment, Membership, Retriable
 from stream_cluster.models.compiling import compile_kernels
+from stream_cluster.readings.decoding import Unavailable
+from stream_cluster.readings.encodings import make_decoder
 from stream_cluster.settings import Settings
 from stream_cluster.worker.layout import Topics
 from stream_cluster.worker.monitor import Monitor
@@ -24,6 +26,7 @@ class Worker:
     """There is one way to recover from a rebalance or a failure: drop the session and load a new one."""
 
     def __init__(self, settings: Settings) -> None:
+        make_decoder(settings)  # A wrong setting should stop a worker now, not when it comes to lead.
         self.monitor = Monitor()
         self._settings = settings
         self._topics = Topics.of(settings)
@@ -44,7 +47,7 @@ class Worker:
                 began = time.monotonic()
                 try:
                     self._serve(membership)
-                except Retriable as error:
+                except (Retriable, Unavailable) as error:
                     self._back_off(error, time.monotonic() - began)
         log.info("Stopped")
 
@@ -82,7 +85,7 @@ class Worker:
         while not self._stopping and membership.poll() is assignment:
             time.sleep(NAP)
 
-    def _back_off(self, error: Retriable, seconds_served: float) -> None:
+    def _back_off(self, error: Retriable | Unavailable, seconds_served: float) -> None:
         log.warning("Going back to the last commit. %s", error)
         self.monitor.count_recovery()
         self._backoff = NAP if seconds_served > CALM_SECONDS else min(2 * self._backoff, MAX_BACKOFF)

@@ -9,8 +9,11 @@ import numpy as np
 from stream_cluster.engine import Engine, Outcome
 from stream_cluster.messages import Batch
 from stream_cluster.metrics import LATENCY_BOUNDS, Totals, View
+from stream_cluster.worker.failures import FailureWatch
 
 REFRESH_SECONDS = 0.5
+MAX_INVALID_FIELDS = 100
+OTHER_FIELDS = "(other)"
 
 
 class Monitor:
@@ -20,6 +23,7 @@ class Monitor:
         self.view = View()
         self._totals = Totals()
         self._shown_at = 0.0
+        self._failures = FailureWatch()
 
     @property
     def due(self) -> bool:
@@ -30,19 +34,23 @@ class Monitor:
         latencies = np.maximum(time.time() - stamps[stamps >= 0] / 1000, 0)
         buckets = np.bincount(np.searchsorted(LATENCY_BOUNDS, latencies), minlength=len(LATENCY_BOUNDS))
         outcomes = [outcome for _, outcome in work]
-        reasons = Counter(letter.reason for outcome in outcomes for letter in outcome.dead_letters)
+        letters = [letter for outcome in outcomes for letter in outcome.dead_letters]
+        skipped = sum(outcome.skipped for outcome in outcomes)
+        self._failures.observe(len(stamps) - skipped, letters)
         events = Counter[tuple[str, str]]((e.model, e.kind) for outcome in outcomes for e in outcome.events)
         old = self._totals
         self._totals = old._replace(
             messages=old.messages + len(stamps),
             labels=old.labels + sum(len(outcome.labels) for outcome in outcomes),
-            skipped=old.skipped + sum(outcome.skipped for outcome in outcomes),
+            skipped=old.skipped + skipped,
             events={key: count + events[key] for key, count in old.events.items()},
             outliers={
                 model: count + sum(outcome.outliers[model] for outcome in outcomes)
                 for model, count in old.outliers.items()
             },
-            dead_letters=reasons + Counter(old.dead_letters),
+            dead_letters=Counter(letter.reason for letter in letters) + Counter(old.dead_letters),
+            failing_share=self._failures.share,
+            invalid=_add_invalid(old.invalid, outcomes),
             commits=old.commits + 1,
             state_bytes=old.state_bytes + state_bytes,
             latency_counts=tuple((buckets + old.latency_counts).tolist()),
@@ -70,3 +78,11 @@ class Monitor:
     def clear(self) -> None:
         """Stop showing models and partitions, which another worker may have by now."""
         self.view = View(totals=self._totals)
+
+
+def _add_invalid(old: Mapping[str, int], outcomes: Sequence[Outcome]) -> Mapping[str, int]:
+    counts = Counter(old)
+    for outcome in outcomes:
+        for field, count in outcome.invalid.items():
+            counts[field if field in counts or len(counts) < MAX_INVALID_FIELDS else OTHER_FIELDS] += count
+    return counts

@@ -1,28 +1,43 @@
 """Where the engine's outcome goes."""
 
+from collections.abc import Mapping
+
 from stream_cluster.engine import Outcome
 from stream_cluster.kafka.interface import Producer
 from stream_cluster.messages import Batch, DeadLetter, Headers
+from stream_cluster.worker.fitting import Columns, cut_off, drop_bulk, fit
 from stream_cluster.worker.layout import Topics
 
 
-def send_outcome(producer: Producer, topics: Topics, partition: int, batch: Batch, outcome: Outcome) -> None:
+def send_outcome(
+    producer: Producer,
+    topics: Topics,
+    rooms: Mapping[str, int],
+    partition: int,
+    batch: Batch,
+    outcome: Outcome,
+) -> None:
     """Send the labels to `partition` of the output topic, and the rest to their own topics."""
     if outcome.labels:
         keys = [batch.keys[index] for index in outcome.origins]
         headers = [batch.headers[index] for index in outcome.origins] if any(batch.headers) else None
-        producer.send(topics.output, outcome.labels, keys, headers, partition)
-    if letters := outcome.dead_letters:
-        producer.send(
-            topics.dead_letters,
-            [batch.values[letter.index] or b"" for letter in letters],
-            [batch.keys[letter.index] for letter in letters],
-            [_dead_letter_headers(batch, letter) for letter in letters],
-            partition=0,
+        labels = fit(Columns(outcome.labels, keys, headers), rooms[topics.output], drop_bulk, outcome.origins)
+        producer.send(topics.output, *labels, partition=partition)
+    if outcome.dead_letters:
+        origins = [letter.index for letter in outcome.dead_letters]
+        letters = Columns(
+            [batch.values[index] or b"" for index in origins],
+            [batch.keys[index] for index in origins],
+            [batch.headers[index] for index in origins],
         )
+        facts = [_dead_letter_headers(batch, letter) for letter in outcome.dead_letters]
+        letters = fit(letters, rooms[topics.dead_letters], cut_off, origins, facts)
+        producer.send(topics.dead_letters, *letters, partition=0)
     if outcome.events:
         models = [event.model.encode() for event in outcome.events]
-        producer.send(topics.events, [event.encode() for event in outcome.events], models, partition=0)
+        events = Columns([event.encode() for event in outcome.events], models, None)
+        events = fit(events, rooms[topics.events], drop_bulk, range(len(models)))
+        producer.send(topics.events, *events, partition=0)
 
 
 def _dead_letter_headers(batch: Batch, letter: DeadLetter) -> Headers:
@@ -34,7 +49,4 @@ def _dead_letter_headers(batch: Batch, letter: DeadLetter) -> Headers:
         "reason": letter.reason,
         "detail": letter.detail,
     }
-    return [
-        *(batch.headers[letter.index] or ()),
-        *((f"stream-cluster.{name}", str(fact).encode(errors="replace")) for name, fact in facts.items()),
-    ]
+    return [(f"stream-cluster.{name}", str(fact).encode(errors="replace")) for name, fact in facts.items()]

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 from stream_cluster.engine import Engine, Outcome
 from stream_cluster.errors import UserError
-from stream_cluster.kafka.interface import Assignment, Client, Committed
+from stream_cluster.kafka.interface import BATCH_BYTES, Assignment, Client, Committed
 from stream_cluster.messages import Batch
 from stream_cluster.settings import Settings
 from stream_cluster.worker.layout import Topics
@@ -49,11 +49,13 @@ class Session:
         self._monitor = monitor
         self._topics = Topics.of(settings)
         self._partitions = self._topics.prepare(client)
+        self._rooms = self._topics.rooms(client)
         self._reader = resources.enter_context(closing(client.reader(self._topics.input, group)))
         self._state = StateLog(client, self._topics)
 
         # Fence first. From here on, no earlier leader can change the state or the offsets.
-        producer = client.producer(transactional_id(group, LEADING_PARTITION))
+        batch_bytes = min(BATCH_BYTES, *self._rooms.values())
+        producer = client.producer(transactional_id(group, LEADING_PARTITION), batch_bytes)
         self._producer = resources.enter_context(closing(producer))
         restored = self._state.load(settings)
         committed = self._reader.committed(range(self._partitions.input))
@@ -86,10 +88,11 @@ class Session:
             self._monitor.show(self._engine, {p: lag for p, lag in lags.items() if lag is not None})
 
     def _label(self, batch: Batch) -> None:
+        outcome = self._engine.process(batch)
         if not self._uncommitted:
             self._producer.begin()
-        outcome = self._engine.process(batch)
-        send_outcome(self._producer, self._topics, batch.partition % self._partitions.output, batch, outcome)
+        partition = batch.partition % self._partitions.output
+        send_outcome(self._producer, self._topics, self._rooms, partition, batch, outcome)
         self._offsets[batch.partition] = batch.offsets[-1] + 1
         self._uncommitted.append((batch, outcome))
 

@@ -3,17 +3,25 @@
 import argparse
 import logging
 import os
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import timedelta
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
+
+import msgspec
 
 from stream_cluster.cli.lines import BadLines, add_file_argument, print_lines
 from stream_cluster.cli.progress import show_progress
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.settings import add_flags, load_settings
+from stream_cluster.settings import Settings, add_flags, load_settings
+
+if TYPE_CHECKING:
+    from stream_cluster.engine import Engine
+    from stream_cluster.readings.spreadsheets import Lines
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +38,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--events", type=Path, metavar="FILE", help="write the cluster events here, as JSON Lines"
     )
-    add_flags(parser, ["k", "half_life", "infer"])
+    parser.add_argument(
+        "--final",
+        action="store_true",
+        help="learn the whole file first, then label it with the final clusters",
+    )
+    add_flags(parser, ["encoding", "k", "half_life", "infer"])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -40,31 +53,56 @@ def run(arguments: argparse.Namespace) -> int:
 
     settings = load_settings(arguments)
     engine = Engine(settings)
-    lacks_times = isinstance(settings.half_life, timedelta)
     bad_lines = BadLines(arguments.file)
-    blocks = read_file(arguments.file)
-    first = next(blocks)  # A file that cannot be read should say so before the kernels compile.
+    blocks = read_file(arguments.file, settings.encoding, arguments.date_order)
+    blocks = chain(
+        [next(blocks)], blocks
+    )  # A file that cannot be read should say so before the kernels compile.
     with ExitStack() as stack:
         events = arguments.events and stack.enter_context(_open_events(arguments.events, arguments.file))
         compile_kernels()
         advance = stack.enter_context(show_progress("Labelling", prints=True))
-        for numbers, values, problems in chain([first], blocks):
-            outcome = engine.process(Batch.from_lines(numbers, values))
-            lacks_times &= not outcome.timed
-            if lacks_times and engine.count >= _READINGS_TO_FIND_TIMES:
-                raise UserError(_NO_TIMES)
-            print_lines(outcome.labels)
-            for event in outcome.events:
-                _log.info("%s", event.log_line())
-                if events:
-                    events.write(event.encode() + b"\n")
-            bad_lines.report(problems, numbers, outcome.dead_letters)
-            advance(len(outcome.labels))
-    if lacks_times and engine.count:
-        raise UserError(_NO_TIMES)
+        # The second pass reads a copy, since a pipe cannot be read twice and a log may have grown.
+        copy = stack.enter_context(tempfile.TemporaryFile("w+b")) if arguments.final else None
+        for lines, labels in _learn(engine, settings, blocks, bad_lines, events):
+            if copy:
+                packed = msgspec.msgpack.encode(Batch.from_lines(lines.numbers, lines.values))
+                copy.write(len(packed).to_bytes(8) + packed)
+            else:
+                print_lines(labels)
+            advance(len(labels))
+        if copy:
+            copy.seek(0)
+            while size := int.from_bytes(copy.read(8)):
+                batch = msgspec.msgpack.decode(copy.read(size), type=Batch)
+                print_lines(engine.label(engine.read(batch), learn=False).labels)
     if not any(model.clusters() for model in engine.models.values()):
         _log.warning("No clusters after %d readings: too few of them, or no field is a feature", engine.count)
     return bad_lines.finish()
+
+
+def _learn(
+    engine: "Engine",
+    settings: Settings,
+    blocks: Iterable["Lines"],
+    bad_lines: BadLines,
+    events: BinaryIO | None,
+) -> Iterator[tuple["Lines", list[bytes]]]:
+    """Yield each block with its labels, and report its events and bad lines."""
+    lacks_times = isinstance(settings.half_life, timedelta)
+    for lines in blocks:
+        outcome = engine.process(Batch.from_lines(lines.numbers, lines.values))
+        lacks_times &= not outcome.timed
+        if lacks_times and engine.count >= _READINGS_TO_FIND_TIMES:
+            raise UserError(_NO_TIMES)
+        yield lines, outcome.labels
+        for event in outcome.events:
+            _log.info("%s", event.log_line())
+            if events:
+                events.write(event.encode() + b"\n")
+        bad_lines.report(lines.problems, lines.numbers, outcome.dead_letters)
+    if lacks_times and engine.count:
+        raise UserError(_NO_TIMES)
 
 
 def _open_events(path: Path, source: str) -> BinaryIO:

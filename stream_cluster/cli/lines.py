@@ -10,7 +10,18 @@ _MOST_SHOWN = 100
 
 
 def add_file_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="JSON Lines or CSV, gzipped or not; - is standard input")
+    parser.add_argument(
+        "file", metavar="FILE", help="JSON Lines, CSV or Influx lines, gzipped or not; - is standard input"
+    )
+    add_date_order(parser)
+
+
+def add_date_order(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--date-order",
+        choices=["day-first", "month-first"],
+        help="how to read a CSV date such as 01/02/2027, if the file does not show it",
+    )
 
 
 def print_lines(lines: list[bytes]) -> None:

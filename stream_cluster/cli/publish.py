@@ -1,4 +1,4 @@
-"""`publish`: a file's readings to the input topic, as the JSON messages that `label` would see."""
+"""`publish`: a file's readings to the input topic, as the messages that `label` would see."""
 
 import argparse
 import sys
@@ -14,22 +14,24 @@ from stream_cluster.settings import load_settings
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_file_argument(parser)
-    add_sending_flags(parser)
+    add_sending_flags(parser, "encoding")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from stream_cluster.readings.encodings import make_decoder
     from stream_cluster.readings.files import read_file
     from stream_cluster.readings.reader import read_batch
 
     settings = load_settings(arguments)
     topic = settings.required("input_topic")
     bad_lines = BadLines(arguments.file)
-    blocks = read_file(arguments.file)
+    blocks = read_file(arguments.file, settings.encoding, arguments.date_order)
     first = next(blocks)  # A file that cannot be read should make no topic.
+    decode = make_decoder(settings)
     sent = 0
     with open_sender(settings) as send, show_progress("Publishing") as advance:
         for numbers, values, problems in chain([first], blocks):
-            read = read_batch(Batch.from_lines(numbers, values))
+            read = read_batch(Batch.from_lines(numbers, values), decode)
             sensors = chain.from_iterable(table.sensors for table in read.tables)
             # The key keeps a sensor's readings in order. The worker takes it for the sensor of any reading
             # that names none, so a message with several sensors gets no key.

@@ -11,8 +11,8 @@ from stream_cluster.settings import Settings, add_flags
 Send = Callable[[Sequence[bytes], Sequence[bytes | None]], None]
 
 
-def add_sending_flags(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, ["bootstrap_servers", "input_topic", "client"])
+def add_sending_flags(parser: argparse.ArgumentParser, *more: str) -> None:
+    add_flags(parser, ["bootstrap_servers", "input_topic", "client", *more])
 
 
 @contextmanager

@@ -3,13 +3,14 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import NamedTuple
 
 import msgspec
 
 from stream_cluster.errors import UserError
+from stream_cluster.readings.sheet_dates import DateColumns, DateOrder
 from stream_cluster.readings.values import is_missing
 
 HEAD_LINES = 50
@@ -20,6 +21,11 @@ _ANY_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. \xa0\u202f]\d{3})+),\d+([eE][-+]?\d+)?")
 _GROUPING_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _GROUPING_POINT = re.compile(r"[-+]?[1-9]\d{0,2}([. \xa0\u202f]\d{3})+")
+_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # As accounts write it.
+_PLAIN_SIGNS = {
+    0x2212: "-",
+    **{wide: chr(wide - 0xFEE0) for wide in range(0xFF0B, 0xFF1A)},
+}  # Full-width too.
 _SUMMARIES = frozenset(["total", "totals", "grand total", "sum", "average", "mean"])
 _decode_numbers = msgspec.json.Decoder(list[int | float]).decode
 
@@ -38,10 +44,18 @@ class _Layout(NamedTuple):
     """The last line of the header, which may have a row of units."""
     names: list[str]
     decimal_comma: bool
+    first_rows: list[list[str]]
 
 
-def read_csv(head: list[bytes], blocks: Iterator[list[bytes]]) -> Iterator[Lines]:
+def read_csv(
+    head: list[bytes],
+    blocks: Iterator[list[bytes]],
+    date_order: DateOrder | None,
+    whole_text: Callable[[], Iterable[str]],
+) -> Iterator[Lines]:
+    """`whole_text` reads the file again, for when the rows so far leave the order of day and month open."""
     layout = _find_layout([line.decode(errors="replace") for line in head[: 20 * HEAD_LINES]])
+    dates = DateColumns(layout.names, layout.first_rows, date_order, whole_text)
     lines_at_hand = 0
 
     def texts() -> Iterator[str]:
@@ -65,7 +79,7 @@ def read_csv(head: list[bytes], blocks: Iterator[list[bytes]]) -> Iterator[Lines
             if number > layout.header_line:
                 problems.append((number, f"not CSV: {error}"))
         if reader.line_num == lines_at_hand:
-            yield Lines(list(rows), _to_messages(list(rows.values()), layout), problems)
+            yield Lines(list(rows), _to_messages(list(rows.values()), layout, dates), problems)
             rows, problems = {}, []
 
 
@@ -106,13 +120,17 @@ def _find_layout(head: list[str]) -> _Layout:
             raise UserError(f"the header on line {line} has {count} columns named {name!r}; rename them")
     if len(data) > 1 and _is_units_row(data[0], data[1]):
         line = min(number for number in rows if number > line)
-    return _Layout(delimiter, line, names, _has_decimal_comma(list(chain(*data)), delimiter))
+    return _Layout(
+        delimiter, line, names, _has_decimal_comma(list(chain(*data)), delimiter), data[:HEAD_LINES]
+    )
 
 
 def _is_units_row(row: list[str], below: list[str]) -> bool:
     above_numbers = [cell for cell, under in zip(row, below, strict=False) if _ANY_NUMBER.fullmatch(under)]
     words = [cell for cell in above_numbers if not is_missing(cell)]
-    return not any(map(_ANY_NUMBER.fullmatch, row)) and len(set(words)) >= 2
+    # Dashes stand for "no unit" if the row has nothing else, not even a time or a sensor.
+    only_dashes = set(row) <= {"", "-"}
+    return only_dashes or (not any(map(_ANY_NUMBER.fullmatch, row)) and len(set(words)) >= 2)
 
 
 def _filled_rows(head: list[str], delimiter: str) -> dict[int, list[str]]:
@@ -146,8 +164,12 @@ def _has_decimal_comma(cells: list[str], delimiter: str) -> bool:
     )
 
 
-def _to_messages(rows: list[list[str]], layout: _Layout) -> list[bytes | None]:
-    columns = [_to_values(cells, layout.decimal_comma) for cells in zip(*rows, strict=True)]
+def _to_messages(rows: list[list[str]], layout: _Layout, dates: DateColumns) -> list[bytes | None]:
+    if not rows:
+        return []
+    texts: list[Sequence[str]] = list(zip(*rows, strict=True))
+    dates.rewrite(texts)
+    columns = [_to_values(cells, layout.decimal_comma) for cells in texts]
     readings = map(dict, map(zip, repeat(layout.names), zip(*columns, strict=True)))
     return list(map(msgspec.json.encode, readings))
 
@@ -165,7 +187,9 @@ def _to_values(cells: Sequence[str], decimal_comma: bool) -> Sequence[float | st
 
 
 def _to_value(cell: str, decimal_comma: bool) -> float | str | None:
-    text = cell.replace("\N{MINUS SIGN}", "-")
+    text = cell if cell.isascii() else cell.translate(_PLAIN_SIGNS)
+    if negative := _NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
     if not decimal_comma and _GROUPING_COMMA.fullmatch(text):
         text = text.replace(",", "")
     elif _DECIMAL_COMMA.fullmatch(text) or (decimal_comma and _GROUPING_POINT.fullmatch(text)):

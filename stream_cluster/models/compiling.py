@@ -26,7 +26,8 @@ class _Notice(event.Listener):
 def compile_kernels() -> None:
     """Run both models on a few readings, which loads every kernel from the cache or compiles it."""
     with event.install_listener("numba:compile", _Notice()):
-        readings = np.random.default_rng(0).normal(size=(24, 2))
+        readings = np.random.default_rng(0).normal(size=(64, 2))
+        readings[::2] += 20
         cobweb = Cobweb()
         for model in (cobweb, MiniBatchKMeans()):
             model.label_many(readings)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from stream_cluster.arrays import Bools, Floats, Ints, Records
+from stream_cluster.models.cuts import best_field_cut
 from stream_cluster.models.labelling import nearest
-from stream_cluster.models.table import Table, fit_table
+from stream_cluster.models.table import fit_table, gaps_between
 from stream_cluster.models.valleys import valley
 from stream_cluster.models.ward import ward
 
@@ -22,18 +23,21 @@ _STANDING_BORDER = 1.0, 3.5
 _SETTLED_ROWS = 256
 _FEWEST_ROWS = 4
 _NEIGHBOURS = 3
+_POLISH_ROUNDS = 3
 _FEW_PARTS, _MOST_PARTS = 8, 64
 _CLEAR_SILHOUETTE = 0.4
 
 
 def renumber(groups: Ints) -> Ints:
     """The same groups, numbered from 0 without gaps."""
-    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+    numbers: Ints = (np.bincount(groups) > 0).cumsum() - 1
+    return numbers[groups]
 
 
 def members_of(groups: Ints) -> list[Ints]:
     """The rows of each group, in order."""
-    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    order = groups.astype(np.int16).argsort(kind="stable")  # Short integers sort by radix.
+    return [order[start:stop] for start, stop in pairwise([0, *np.bincount(groups).cumsum().tolist()])]
 
 
 def cut_cells(rows: Floats, cells: Ints, columns: Records, scale: Floats, most: int) -> tuple[Ints, Floats]:
@@ -115,7 +119,7 @@ class Grouping:
             yield cuts[best][cells]
             if best < _FEW_PARTS < len(cuts):
                 yield cuts[_FEW_PARTS][cells]
-        yield _best_field_cut(self._blurred[members])
+        yield best_field_cut(self._blurred[members], _FEWEST_ROWS)
         missing = np.isnan(self._blurred[members])
         halves = np.abs(missing.mean(axis=0) - 0.5)
         if halves.min() < 0.49:
@@ -123,38 +127,39 @@ class Grouping:
 
     def _polish(self, rows: Floats, groups: Ints) -> Ints:
         """A few rounds of fitting clusters and handing each row to the nearest."""
-        for _ in range(3):
-            table = fit_table(rows, renumber(groups), self._columns, self._shaped)
-            table.clusters["active"] = table.clusters["size"] >= min(
-                _FEWEST_ROWS, table.clusters["size"].max()
-            )
+        groups = renumber(groups)
+        for _ in range(_POLISH_ROUNDS if groups.any() else 0):
+            table = fit_table(rows, groups, self._columns, self._shaped)
+            sizes = table.clusters["size"]
+            table.clusters["active"] = sizes >= min(_FEWEST_ROWS, sizes.max())
             groups = nearest(rows, table)
         return renumber(groups)
 
     def _join(self, parts: list[Ints], least_evidence: float, widest_gap: float) -> tuple[list[Ints], float]:
-        """Join neighbours with no valley between them, weakest first. Also sums the remaining evidence."""
+        """Join neighbours with no valley between them, nearest first. Also sums the remaining evidence."""
         living = dict(enumerate(parts))
-        if len(living) < 2:
-            return parts, 0.0
         borders = {pair: self._valley(living, pair) for pair in self._neighbours(parts)}
-        while weak := [
-            p for p, (found, gap) in borders.items() if found < least_evidence and gap < widest_gap
-        ]:
-            keep, drop = min(weak, key=lambda pair: borders[pair][1])
+
+        def is_weak(pair: tuple[int, int]) -> bool:
+            return borders[pair][0] < least_evidence and borders[pair][1] < widest_gap
+
+        while weak := list(filter(is_weak, borders)):
+            # Small parts may show a valley only once they are joined. Large ones would show it now.
+            if len(weak) == len(borders) and sum(map(len, parts)) > 4 * _FEWEST_ROWS * len(living):
+                return [np.sort(np.concatenate(parts))], 0.0
+            keep, drop = joined = min(weak, key=lambda pair: borders[pair][1])
             living[keep] = np.sort(np.concatenate([living[keep], living.pop(drop)]))
-            touched = {part for pair in borders if keep in pair or drop in pair for part in pair} - {
-                keep,
-                drop,
-            }
-            borders = {
-                pair: found for pair, found in borders.items() if keep not in pair and drop not in pair
-            }
-            borders.update({(keep, other): self._valley(living, (keep, other)) for other in sorted(touched)})
-        weakest = [
-            min((e for pair, (e, _) in borders.items() if part in pair), default=np.inf) for part in living
-        ]
-        support = sum(weakest) / 2 - least_evidence * (len(living) - 2) / 2 if len(living) > 1 else 0.0
-        return list(living.values()), support
+            touched = [pair for pair in borders if keep in pair or drop in pair]
+            for pair in touched:
+                del borders[pair]
+            for other in sorted({part for pair in touched for part in pair}.difference(joined)):
+                borders[keep, other] = self._valley(living, (keep, other))
+        if len(living) == 1:
+            return list(living.values()), 0.0
+        weakest = dict.fromkeys(living, math.inf)
+        for pair, (evidence, _) in borders.items():
+            weakest.update({part: min(weakest[part], evidence) for part in pair})
+        return list(living.values()), (sum(weakest.values()) - least_evidence * (len(living) - 2)) / 2
 
     def _valley(self, parts: dict[int, Ints], pair: tuple[int, int]) -> tuple[float, float]:
         first, second = parts[pair[0]], parts[pair[1]]
@@ -164,7 +169,8 @@ class Grouping:
         if len(parts) <= _NEIGHBOURS + 1:
             return list(combinations(range(len(parts)), 2))
         members, groups = self._to_groups(parts)
-        gaps = gaps_between(*[fit_table(self._rows[members], groups, self._columns, shaped=False)] * 2)
+        norms = fit_table(self._rows[members], groups, self._columns, shaped=False).norms
+        gaps = gaps_between(norms, norms)
         np.fill_diagonal(gaps, np.inf)
         closest = np.argsort(gaps, axis=1, kind="stable")[:, :_NEIGHBOURS].tolist()
         return sorted({(min(a, b), max(a, b)) for a, others in enumerate(closest) for b in others if a != b})
@@ -173,41 +179,3 @@ class Grouping:
         members = np.concatenate(parts)
         order = np.argsort(members)
         return members[order], np.repeat(np.arange(len(parts)), [len(part) for part in parts])[order]
-
-
-def gaps_between(first: Table, second: Table) -> Floats:
-    """The squared distance between each cluster of one table and each of another, in their own sigmas."""
-    gaps = np.empty((len(first.norms), len(second.norms)))
-    for gap, norms in zip(gaps, first.norms, strict=True):
-        variance = (norms["variance"] + second.norms["variance"]) / 2 + 0.02 / np.maximum(
-            norms["precision"], 1e-300
-        )
-        shared = (norms["count"] > 0) & (second.norms["count"] > 0)
-        gap[:] = ((norms["mean"] - second.norms["mean"]) ** 2 / variance * shared).sum(axis=1)
-    return gaps
-
-
-def _best_field_cut(values: Floats) -> Ints:
-    """Cut on the one field and threshold that leave the two tightest sides (Kittler and Illingworth 1986)."""
-    ordered = np.sort(values, axis=0)
-    counts = len(values) - np.isnan(ordered).sum(axis=0)
-    centred = np.nan_to_num(ordered - ordered[counts // 2 % len(values), np.arange(len(counts))])
-    places = (
-        np.unique(np.linspace(0, 1, 48) ** 2 * (len(values) / 2 - _FEWEST_ROWS)).astype(np.int64)
-        + _FEWEST_ROWS
-    )
-    left = np.concatenate([places, len(values) - places])[:, None]
-    right, sums, squares = counts - left, centred.cumsum(axis=0), (centred**2).cumsum(axis=0)
-    low_sums, low_squares = sums[left[:, 0] - 1], squares[left[:, 0] - 1]
-    with np.errstate(all="ignore"):
-        whole = squares[-1] / counts - (sums[-1] / counts) ** 2
-        low = low_squares / left - (low_sums / left) ** 2
-        high = (squares[-1] - low_squares) / right - ((sums[-1] - low_sums) / right) ** 2
-        pooled = (low * left + high * right) / counts
-        cost = left * np.log((low + pooled) / 2 / whole / (left / counts) ** 2)
-        cost += right * np.log((high + pooled) / 2 / whole / (right / counts) ** 2)
-        # Per row of the smaller side, or a cut in any tail would win by costing nothing.
-        cost /= np.sqrt(left * right)
-    cost[~np.isfinite(cost) | (right < _FEWEST_ROWS)] = np.inf
-    place, field = np.unravel_index(cost.argmin(), cost.shape)
-    return np.where(values[:, field] >= ordered[left[place, 0], field], 1, 0)

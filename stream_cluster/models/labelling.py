@@ -70,7 +70,8 @@ def measure(row: Floats, cluster: Any, norms: Records) -> tuple[float, float, fl
     for j in range(len(norms)):
         if abs(row[j]) < math.inf:
             norm = norms[j]
-            sigmas_squared = ((row[j] - norm["centre"]) * norm["tolerance"]) ** 2
+            gap = row[j] - norm["centre"]
+            sigmas_squared = gap * (gap * norm["tolerance"])
             distance += sigmas_squared + row[j] * norm["surprise"]
             worst = max(worst, sigmas_squared)
             freedom += norm["freedom"]

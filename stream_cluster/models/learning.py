@@ -55,9 +55,10 @@ def _elapsed_half_lives(block: Floats, progress: Any) -> float:
 
 @helper
 def _keep(row: Floats, ring: Floats, kept: int) -> int:
-    slot = kept % len(ring)
+    """Put a row in a ring, whose length is a power of two."""
+    slot = ring[kept & (len(ring) - 1)]
     for j in range(len(row)):
-        ring[slot, j] = row[j]
+        slot[j] = row[j]
     return kept + 1
 
 

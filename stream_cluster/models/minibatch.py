@@ -115,28 +115,31 @@ class MiniBatchKMeans(OnlineClusterer):
 
     def _keep_count(self, k: int, rows: Floats, groups: Ints, suspect: Bools) -> Ints:
         """Share k centres among the groups whose readings go on. The others lose theirs if need be."""
-        counts, members = rows[:, COUNT], members_of(groups)
-        sizes = np.bincount(groups)
-        first, last = counts[[group[0] for group in members]], counts[[group[-1] for group in members]]
-        gaps = np.where(sizes > FEW_READINGS, (last - first) / sizes, np.inf)
-        live = (self._memory.count - last <= _STOPPED_GAPS * gaps + 2 * self._memory.progress["turn_gap"])[
-            groups
-        ]
+        live = self._goes_on(rows[:, COUNT], groups)[groups]
         if not live.any():
             return groups
-        live_rows, current = rows[live], renumber(groups[live])
+        rows, current = rows[live], renumber(groups[live])
         if self._is_young() and live.all():
-            found = self._best_start(live_rows, current, k)
+            found = self._best_start(rows, current, k)
+        elif current.max() + 1 == k and not self._memory.table.clusters["stirred"].any():
+            return groups
         else:
-            found = self._merge_down(live_rows, self._grouping(live_rows).split(current, suspect[live]), k)
-        current = self._merge_down(live_rows, current, k)
-        better = (
-            found.max() > current.max()
-            or self._scatter(live_rows, found) < self._scatter(live_rows, current) - _WORTHWHILE
-        )
+            found = self._merge_down(rows, self._grouping(rows).split(current, suspect[live]), k)
+        current = self._merge_down(rows, current, k)
+        gain = self._scatter(rows, current) - self._scatter(rows, found)
         result = groups.copy()
-        result[live] = len(members) + (found if better else current)
+        result[live] = (
+            groups.max() + 1 + (found if found.max() > current.max() or gain > _WORTHWHILE else current)
+        )
         return result
+
+    def _goes_on(self, counts: Floats, groups: Ints) -> Bools:
+        """For each group, whether its last reading is recent, by its own pace."""
+        first, last = counts[np.array([members[[0, -1]] for members in members_of(groups)])].T
+        sizes = np.bincount(groups)
+        patience = _STOPPED_GAPS * (last - first) / sizes + 2 * self._memory.progress["turn_gap"]
+        goes_on: Bools = (self._memory.count - last <= patience) | (sizes <= FEW_READINGS)
+        return goes_on
 
     def _merge_down(self, rows: Floats, groups: Ints, k: int) -> Ints:
         if groups.max() < k:
@@ -145,7 +148,7 @@ class MiniBatchKMeans(OnlineClusterer):
         return renumber(cut_cells(rows, groups, columns, columns["scale"], k)[0][k][groups])
 
     def _scatter(self, rows: Floats, groups: Ints) -> float:
-        """The geometric mean, over the columns, of the variance within groups: a figure free of scales."""
+        """The sum of the logs of the variances within groups, which no choice of scales can flatter."""
         columns = self._memory.columns
         norms = fit_table(rows, groups, columns, shaped=False).norms
         within = (norms["count"] * norms["variance"]).sum(axis=0) / np.maximum(norms["count"].sum(axis=0), 1)

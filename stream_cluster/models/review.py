@@ -7,19 +7,20 @@ import numpy as np
 
 from stream_cluster.arrays import Bools, Floats, Ints, Records
 from stream_cluster.models.describing import moves_from
-from stream_cluster.models.grouping import MAX_CLUSTERS, gaps_between, members_of, renumber
+from stream_cluster.models.grouping import MAX_CLUSTERS, members_of, renumber
 from stream_cluster.models.labelling import OUTLIER_STRAIN, judge
 from stream_cluster.models.learning import CLOCK, COUNT, LEARNED_AS, WEIGHT, is_silent
 from stream_cluster.models.memory import Memory
 from stream_cluster.models.scales import learn_resolutions, learn_scales, wild_values
 from stream_cluster.models.strays import FEWEST_STRAYS, find_regime
-from stream_cluster.models.table import FEW_READINGS, Table, fit_table, refresh_all
+from stream_cluster.models.table import FEW_READINGS, Table, fit_table, gaps_between, refresh_all
 from stream_cluster.tracking.description import EventKind
 from stream_cluster.tracking.drift import DRIFT_SPREADS, is_beyond_chance, total_drift
 from stream_cluster.tracking.identity import trace
 
 MAX_DORMANT = 64
 _SAME_PLACE = 2.5
+_UNVETTED_READINGS = 256
 _LONGEST_REVIEW_GAP = 2**18
 
 # Takes the recent rows, their groups, and which rows' groups may hide a new regime. Returns better groups.
@@ -48,6 +49,7 @@ class Review:
 
     def __init__(self, memory: Memory, shaped: bool) -> None:
         self._memory, self._shaped, self._progress = memory, shaped, memory.progress[0]
+        self._unvetted = memory.count < _UNVETTED_READINGS
         self.changes: list[Change] = []
 
     def take_newcomers(self, fewest: int) -> list[Floats]:
@@ -85,7 +87,7 @@ class Review:
         rows[:, new] = np.where(wild_values(rows[:, new]), np.nan, rows[:, new])
         columns, sample = memory.columns.copy(), rows[: len(sample)]
         learn_scales(columns, fit_table(rows, np.zeros(len(rows), np.int64), columns, shaped=False))
-        memory.columns[new] = columns[new]
+        memory.columns[new], self._unvetted = columns[new], True
         memory.sample.write(sample)
         places = places_of(sample, memory.table)
         if (places >= 0).any():
@@ -115,11 +117,22 @@ class Review:
             np.append(memory.table.clusters["stirred"] > 0, [True] * len(newcomers))[groups] + routine > 0
         )
         after = renumber(regroup(rows, renumber(groups), suspect))
-        rows[:, LEARNED_AS] = self._adopt(rows, np.where(groups < known, groups, -1), after)[after]
+        before = np.where(groups < known, groups, -1)
+        wild = self._wild_rows(rows, after) if self._unvetted else np.zeros(len(rows), bool)
+        rows, before, after, tainted = rows[~wild], before[~wild], after[~wild], set(after[wild].tolist())
+        rows[:, LEARNED_AS] = self._adopt(rows, before, after, tainted)[after]
         memory.sample.write(rows)
 
-    def _adopt(self, rows: Floats, before: Ints, after: Ints) -> Ints:
-        """Rebuild the table around the new groups, and return their ids."""
+    def _wild_rows(self, rows: Floats, groups: Ints) -> Bools:
+        """Spikes that got in while no cluster was tight enough to turn them away."""
+        wild = np.zeros(len(rows), bool)
+        for members in members_of(groups):
+            if len(members) >= FEWEST_STRAYS:
+                wild[members] = wild_values(rows[members, : len(self._memory.columns)]).any(axis=1)
+        return wild & (np.bincount(groups, wild) < np.bincount(groups) / 2)[groups]
+
+    def _adopt(self, rows: Floats, before: Ints, after: Ints, tainted: set[int]) -> Ints:
+        """Rebuild the table around the new groups, and return their ids. Tainted ones are fitted anew."""
         old, fresh = self._memory.table, self._fit(rows, after)
         lineages = trace(before, after, old.clusters["size"].tolist())
         # A cluster with no recent readings took no part in the regrouping.
@@ -133,7 +146,14 @@ class Review:
                 self._progress["next_id"] += 1
                 self._note("split" if others else "born", fresh, group, others)
                 continue
-            _inherit(fresh, group, old, home, unchanged, moved_on=len(heir_of) > 1)
+            _inherit(
+                fresh,
+                group,
+                old,
+                home,
+                unchanged and group not in tainted,
+                len(heir_of) > 1 or group in tainted,
+            )
             kept[home] = False
             if not old.clusters[home]["active"]:
                 self._note("returned", fresh, group, [])
@@ -161,11 +181,13 @@ class Review:
         return table
 
     def _retire_silent(self) -> None:
-        table = self._memory.table
-        for place in np.flatnonzero(
-            is_silent(table.clusters, self._progress) & (table.clusters["active"] > 0)
-        ):
-            self.retire(int(place))
+        clusters = self._memory.table.clusters
+        # The last cluster to have had a reading stays, so that every reading gets a label.
+        silent = is_silent(clusters, self._progress) & (
+            clusters["last_seen"] < clusters["last_seen"].max(initial=0)
+        )
+        for place in np.flatnonzero(silent & (clusters["active"] > 0)).tolist():
+            self.retire(place)
 
     def retire(self, place: int) -> None:
         """Make a cluster dormant."""
@@ -200,9 +222,9 @@ class Review:
                 progress["next_review"] = min(progress["next_review"], count + 512)
             return
         if count < len(self._memory.sample.rows):
-            progress["review_gap"] = max(count // 3, 4)
+            progress["review_gap"] = count // (3 if count < 128 else 2)
         elif not any(change.kind == "split" for change in self.changes):
-            progress["review_gap"] = min(3 * progress["review_gap"], _LONGEST_REVIEW_GAP)
+            progress["review_gap"] = min(4 * progress["review_gap"], _LONGEST_REVIEW_GAP)
         progress["next_review"] = count + progress["review_gap"]
 
     def forget_surplus(self) -> None:
@@ -242,11 +264,11 @@ def _same_place(group: Table, old: Table, candidates: Bools) -> int | None:
         return None
     shared = ((group.norms["count"] > 0) & (old.norms["count"] > 0)).sum(axis=1)
     chance = shared / group.clusters["size"][0]
-    gaps = np.where(candidates & (shared > 0), gaps_between(group, old)[0] - chance, np.inf)
+    gaps = np.where(candidates & (shared > 0), gaps_between(group.norms, old.norms)[0] - chance, np.inf)
     return int(gaps.argmin()) if gaps.min() < _SAME_PLACE**2 else None
 
 
-def _inherit(fresh: Table, group: int, old: Table, home: int, unchanged: bool, moved_on: bool) -> None:
+def _inherit(fresh: Table, group: int, old: Table, home: int, unchanged: bool, new_reference: bool) -> None:
     cluster, norms, past = fresh.clusters[group], fresh.norms[group], old.clusters[home]
     if unchanged:
         loadings = norms["loading"].copy()
@@ -256,6 +278,6 @@ def _inherit(fresh: Table, group: int, old: Table, home: int, unchanged: bool, m
     cluster["id"], cluster["born"] = past["id"], min(past["born"], cluster["born"])
     for name in ("size", "usual_weight"):
         cluster[name] = max(past[name], cluster[name]) if past["active"] else past[name] + cluster[name]
-    if not moved_on and past["born"] < fresh.clusters["born"].min() - 1:
+    if not new_reference and past["born"] < fresh.clusters["born"].min() - 1:
         for name in ("seen", "reference", "reference_variance", "reference_count", "announced"):
             norms[name] = old.norms[home][name]

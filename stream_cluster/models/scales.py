@@ -14,7 +14,7 @@ def wild_values(values: Floats) -> Bools:
     """Marks values far outside the bulk of their column, where no cluster can vouch for them yet."""
     ordered = np.sort(values, axis=0)
     last = np.maximum(len(values) - np.isnan(ordered).sum(axis=0) - 1, 0)
-    trimmed, each = np.ceil(last * 0.15).astype(np.int64) * (last > 3), np.arange(len(last))
+    trimmed, each = np.ceil(last * 0.15).astype(np.int64) * (last > 5), np.arange(len(last))
     low, high = ordered[trimmed, each], ordered[last - trimmed, each]
     reach = np.where(high > low, _WILD_RANGES * (high - low), 1.0)
     wild: Bools = (values < low - reach) | (values > high + reach)

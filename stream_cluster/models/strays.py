@@ -34,11 +34,12 @@ def find_regime(strays: Floats, table: Table, columns: Records, now: int, fewest
     tried = np.zeros(len(strays), bool)
     for seed in np.argsort(radii, kind="stable"):
         if np.isfinite(radii[seed]) and not tried[len(strays) - len(radii) + seed]:
-            near = distances[seed] <= _REACH**2 * radii[seed]
+            near = distances[seed] <= _REACH**2 * max(radii[seed], 1)
             tried |= near
             if near.sum() >= fewest and _is_regime(strays[near], table, columns, now):
                 return np.compress(near, sound)
-    return None
+    # Readings on a steep ramp agree with none of the others, but once they are most of the stream they count.
+    return sound[-_LASTING_READINGS:] if _recent_share(strays, _LASTING_READINGS, now) > 0.5 else None
 
 
 def _glitches(strays: Floats, table: Table, columns: Records, now: int) -> Bools:
@@ -47,7 +48,9 @@ def _glitches(strays: Floats, table: Table, columns: Records, now: int) -> Bools
     homes = table.norms[places]
     gaps = np.abs(strays[:, : len(columns)] - homes["centre"])
     # Zero is a machine at rest, and a step of one is a switch.
-    far = (gaps * homes["tolerance"] > OUTLIER_SIGMAS) & (gaps > 1) & (strays[:, : len(columns)] != 0)
+    far = (
+        (gaps * np.sqrt(homes["tolerance"]) > OUTLIER_SIGMAS) & (gaps > 1) & (strays[:, : len(columns)] != 0)
+    )
     mended = strays.copy()
     for j in np.flatnonzero(far.any(axis=0)):
         values, which, repeats = np.unique(strays[:, j], return_inverse=True, return_counts=True)
@@ -74,7 +77,7 @@ def _is_regime(rows: Floats, table: Table, columns: Records, now: int) -> bool:
     places, strains = judge(rows, table)
     home = table.norms[np.bincount(places.clip(0)).argmax()]
     gaps = np.abs(group["mean"] - home["centre"]) * (group["count"] > 0)
-    apart = gaps * home["tolerance"] > OUTLIER_SIGMAS / 2
+    apart = gaps * np.sqrt(home["tolerance"]) > OUTLIER_SIGMAS / 2
     usual = np.maximum(home["variance"], columns["within"] ** 2) + (0.02 * gaps) ** 2 * (
         home["variance"] == 0
     )

@@ -143,9 +143,8 @@ def refresh(cluster: Any, norms: Records, columns: Records) -> None:
             norm["freedom"] = seen / max(column["values"], 1)
         else:
             # A spread measured on few readings may be much too small.
-            norm["tolerance"] = 1 / math.sqrt(
-                variance * (1 + 20 / min(cluster["size"], 10 * norm["count"] + 1))
-            )
+            trusted = min(cluster["size"], 10 * norm["count"] + 1)
+            norm["tolerance"] = trusted / (variance * (trusted + 20))
             norm["freedom"] = seen
         if not cluster["shaped"]:
             norm["precision"] = 1 / column["scale"] ** 2
@@ -165,3 +164,17 @@ def refresh(cluster: Any, norms: Records, columns: Records) -> None:
 def refresh_all(clusters: Records, norms: Records, columns: Records) -> None:
     for c in range(len(clusters)):
         refresh(clusters[c], norms[c], columns)
+
+
+@kernel
+def gaps_between(first: Records, second: Records) -> Floats:
+    """The squared distance between each cluster of some norms and each of others, in their own sigmas."""
+    gaps = np.zeros((len(first), len(second)))
+    for a in range(len(first)):
+        for b in range(len(second)):
+            for j in range(first.shape[1]):
+                one, other = first[a, j], second[b, j]
+                if one["count"] > 0 and other["count"] > 0:
+                    variance = (one["variance"] + other["variance"]) / 2 + 0.02 / one["precision"]
+                    gaps[a, b] += (one["mean"] - other["mean"]) ** 2 / variance
+    return gaps

@@ -186,3 +186,33 @@ def test_weights_count_in_sizes_and_shares(make):
     model.label_many(readings, weights=np.where(truth == 2, 8.0, 1.0))
     heavy = next(cluster for cluster in model.clusters() if cluster.id == id_of(model, 2))
     assert (heavy.size, heavy.share) == pytest.approx((8 * (truth == 2).sum(), 0.8), rel=0.05)
+
+
+@each_model
+@pytest.mark.parametrize("seed", range(5))
+def test_an_error_code_in_the_warm_up_leaves_no_trace_though_the_regimes_span_more(make, seed):
+    rng, model = np.random.default_rng(seed), make()
+    truth = rng.integers(3, size=2000)
+    readings = np.c_[100 + 400 * truth, 300 * (truth == 1)] + rng.normal(size=(2000, 2))
+    readings[[2, 30], 0] = -999
+    assert ari(model.label_many(readings).cluster[300:], truth[300:]) == 1
+    assert max(cluster.fields["0"].spread for cluster in model.clusters()) < 1.3
+
+
+@each_model
+def test_a_steep_ramp_is_labelled_and_soon_stops_being_outliers(make):
+    rng, model, ids = settled(make)
+    labels = model.label_many(raw(np.arange(30, 9030, 3.0)[:, None] + rng.normal(size=(3000, 4))))
+    assert not labels.outlier[500:].any()
+    assert not {-1, *ids} & set(labels.cluster[500:])
+
+
+@pytest.mark.parametrize("make", [Cobweb, MiniBatchKMeans])
+@pytest.mark.parametrize("spread", [0.05, 1, 20])
+def test_a_new_regime_in_a_single_field(make, spread):
+    rng, model = np.random.default_rng(0), make()
+    model.learn_many(rng.normal(size=(3000, 1)))
+    new = rng.random(2500) < 0.2
+    labels = model.label_many(rng.normal(300 * new, np.where(new, spread, 1))[:, None])
+    assert ari(labels.cluster[1000:], new[1000:]) > 0.99
+    assert not labels.outlier[1000:].any()

@@ -11,7 +11,7 @@ from stream_cluster.models.cobweb import Cobweb
 
 
 def label_and_infer(
-    model: Cobweb, features: dict[str, Any], times: Floats, sensors: Ints
+    model: Cobweb, features: dict[str, Any], times: Floats, sensors: Ints, learn: bool
 ) -> tuple[Labels, list[dict[Any, Any]]]:
     """Each reading is completed by the model of exactly the readings before it, so batches do not matter."""
     lacking = np.zeros(len(times), np.bool_)
@@ -23,5 +23,5 @@ def label_and_infer(
         if lacking[start]:
             inferred[start] = model.infer({name: column[start] for name, column in features.items()})
         run = {name: column[start:stop] for name, column in features.items()}
-        runs.append(model.label_many(run, times=times[start:stop], sensors=sensors[start:stop]))
+        runs.append(model.label_many(run, learn=learn, times=times[start:stop], sensors=sensors[start:stop]))
     return Labels(*map(np.concatenate, zip(*runs, strict=True))), inferred

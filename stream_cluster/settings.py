@@ -12,13 +12,16 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
+from stream_cluster import field_settings as fields
 from stream_cluster.errors import UserError
-from stream_cluster.half_life import parse_half_life
+from stream_cluster.half_life import parse_half_life, spell_half_life
 
 VARIABLE_PREFIX = "STREAM_CLUSTER_"
 CONFIG_VARIABLE = VARIABLE_PREFIX + "CONFIG"
 DEFAULT_METRICS_PORTS = range(9464, 9496)
 MAX_K = 256  # The models' own limit. They are too slow to import here.
+_LISTS = ("include", "exclude", "kind", "weight", "valid_range", "error_codes")
+FIELD_SETTINGS = (*_LISTS, "metric_field", "join_age")
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -58,6 +61,28 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     infer: Annotated[
         bool, Meta(description="add to each label record the likeliest values of the features it lacks")
     ] = False
+    include: Annotated[
+        tuple[str, ...],
+        Meta(description="fields to use as features whatever they look like; * is a wildcard"),
+    ] = ()
+    exclude: Annotated[tuple[str, ...], Meta(description="fields to leave out; * is a wildcard")] = ()
+    kind: Annotated[
+        dict[str, fields.FieldKind], Meta(description="FIELD=numeric, nominal, sensor or time")
+    ] = {}
+    weight: Annotated[dict[str, float], Meta(description="FIELD=2 makes a feature count double")] = {}
+    valid_range: Annotated[
+        dict[str, tuple[float, float]], Meta(description="FIELD=LOW..HIGH; other values are missing")
+    ] = {}
+    error_codes: Annotated[
+        dict[str, tuple[float, ...]],
+        Meta(description="FIELD=85/-127; these values are missing, in place of the well-known codes"),
+    ] = {}
+    metric_field: Annotated[
+        Name | None, Meta(description="field that names the metric in one-metric messages, if not found")
+    ] = None
+    join_age: Annotated[
+        timedelta, Meta(description="how long a metric's value is joined to its sensor's later messages")
+    ] = timedelta(hours=1)
     metrics_host: Annotated[Name, Meta(description="address that /metrics listens on")] = "127.0.0.1"
     metrics_port: Annotated[
         Annotated[int, Meta(ge=0, le=65535)] | None,
@@ -69,6 +94,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def consumer_group(self) -> str:
         return self.group or f"stream-cluster.{self.required('output_topic')}"
+
+    def named_fields(self) -> set[str]:
+        """The fields that must exist for a setting to have any effect."""
+        return {*self.kind, *self.weight, *self.valid_range, *self.error_codes}
 
     def required(self, name: str) -> str:
         """Return a text setting that the running command cannot do without."""
@@ -88,7 +117,17 @@ def _parse_switch(value: object) -> bool:
     return word in ("true", "on", "yes", "1")
 
 
-_PARSERS: dict[str, Callable[[object], object]] = {"half_life": parse_half_life, "infer": _parse_switch}
+_PARSERS: dict[str, Callable[[object], object]] = {
+    "half_life": parse_half_life,
+    "infer": _parse_switch,
+    "include": fields.parse_names,
+    "exclude": fields.parse_names,
+    "kind": fields.by_field(fields.parse_kind),
+    "weight": fields.by_field(fields.parse_weight),
+    "valid_range": fields.by_field(fields.parse_range),
+    "error_codes": fields.by_field(fields.parse_codes),
+    "join_age": fields.parse_duration,
+}
 
 
 class Definition(NamedTuple):
@@ -121,7 +160,9 @@ class Definition(NamedTuple):
 
 
 DEFINITIONS = {
-    field.name: Definition(field.name, field.type, get_args(field.type)[-1].description, field.default)
+    field.name: Definition(
+        field.name, field.type, get_args(field.type)[-1].description, getattr(Settings(), field.name)
+    )
     for field in msgspec.structs.fields(Settings)
 }
 
@@ -137,7 +178,19 @@ def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = DEFINITION
         if isinstance(setting.default, bool):
             group.add_argument(setting.flag, action=argparse.BooleanOptionalAction, help=setting.description)
             continue
-        default = "" if setting.default is None else f" (default: {setting.default})"
+        if name in _LISTS:
+            group.add_argument(
+                setting.flag,
+                action="extend",
+                type=fields.parse_names,
+                metavar="A,B",
+                help=setting.description,
+            )
+            continue
+        shown = (
+            spell_half_life(setting.default) if isinstance(setting.default, timedelta) else setting.default
+        )
+        default = "" if shown is None else f" (default: {shown})"
         group.add_argument(
             setting.flag, metavar="|".join(setting.choices) or None, help=setting.description + default
         )

@@ -98,8 +98,9 @@ def test_a_missing_setting_says_how_to_give_it():
 def test_the_manual_lists_every_setting_with_its_default():
     listed = dict(re.findall(r"^\| `(\w+)` \| `?(.*?)`? \|", MANUAL, re.MULTILINE))
     defaults = {name: setting.default for name, setting in DEFINITIONS.items()}
+    defaults["join_age"] = spell_half_life(defaults["join_age"])
     assert listed == {
-        name: "none" if value is None else str(value).lower() for name, value in defaults.items()
+        name: "none" if value in (None, (), {}) else str(value).lower() for name, value in defaults.items()
     }
 
 

@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "Watch a simulated plant being clustered live. Needs no broker.",
     "run": "Label the readings of one topic and publish them to another.",
     "label": "Label the readings in a JSON Lines or CSV file.",
+    "inspect": "Show which fields of a file or topic become features, and why.",
     "publish": "Send the readings in a JSON Lines or CSV file to a topic.",
     "simulate": "Make the readings of a simulated plant.",
     "tail": "Follow the labels on a topic, or its cluster events.",

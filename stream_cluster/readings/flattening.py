@@ -16,29 +16,30 @@ Scalars = tuple[list[Any], set[type]]
 _CONTAINERS = {dict, list}
 
 
-def flatten(documents: list[Document]) -> dict[str, Scalars]:
-    """Raise `Refusal` if the documents, taken together, pass a limit."""
-    flattener = _Flattener()
-    flattener.add_objects(documents, "", depth=1)
-    return flattener.columns
+class Flattened:
+    """Raises `Refusal` if the documents, taken together, pass a limit."""
 
-
-class _Flattener:
-    def __init__(self) -> None:
+    def __init__(self, documents: list[Document]) -> None:
         self.columns: dict[str, Scalars] = {}
+        self.keys: set[str] = set()
+        """The keys of objects at every level."""
+        self.lists_objects = False
         self._fields = 0
+        self._add_objects(documents, "", depth=1)
 
-    def add_objects(self, objects: list[Document], prefix: str, depth: int) -> None:
+    def _add_objects(self, objects: list[Document], prefix: str, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise Refusal("too_deep", f"nested more than {MAX_DEPTH} levels deep")
         for key, values in self._members(objects).items():
             path = prefix + key
+            self.keys.add(key)
             if len(path) > MAX_PATH_LENGTH:
                 raise Refusal("name_too_long", f"a field's path is over {MAX_PATH_LENGTH} characters long")
             types = set(map(type, values))
             if types & _CONTAINERS:
+                self.lists_objects |= list in types and any(map(is_list_of_objects, values))
                 children = values if types == {dict} else list(map(_as_object, values))
-                self.add_objects(children, path + ".", depth + 1)
+                self._add_objects(children, path + ".", depth + 1)
                 if types - _CONTAINERS <= {type(None)}:
                     continue
                 values = [None if type(value) in _CONTAINERS else value for value in values]
@@ -69,6 +70,10 @@ def _members_if_alike(objects: list[Document]) -> dict[str, list[Any]]:
         return {key: list(map(itemgetter(key), objects)) for key in sorted(objects[0])}
     except KeyError:
         return {}
+
+
+def is_list_of_objects(value: Any) -> bool:
+    return type(value) is list and bool(value) and all(type(item) is dict for item in value)
 
 
 def _as_object(value: object) -> Document:

@@ -1,20 +1,29 @@
-"""A batch of messages to tables of flat readings. It keeps no state."""
+"""A batch of messages to tables of flat readings. Its only state is the partition's `Join`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from stream_cluster.messages import Batch, DeadLetter
-from stream_cluster.readings.decoding import Decoder, Refusal, decode_messages
+from stream_cluster.readings.decoding import Decoded, Decoder, Document, Refusal, decode_messages
+from stream_cluster.readings.envelopes import SENSOR_HEADERS, TIME_HEADERS
+from stream_cluster.readings.flattening import Flattened
+from stream_cluster.readings.joining import Change, Join
+from stream_cluster.readings.layouts import may_need_unpacking
 from stream_cluster.readings.table import Table
-from stream_cluster.readings.values import Floats
+from stream_cluster.readings.times import to_epoch_seconds
+from stream_cluster.readings.unpacking import Reading, Unpacker
+from stream_cluster.readings.values import Floats, Value, to_word
+from stream_cluster.settings import Settings
 
 T = TypeVar("T")
 
 # Small enough that a table stays in the processor's cache, and that a sparse one stays cheap.
 _TABLE_ROWS = 2048
 _YEAR_10000_MS = 253_402_300_800_000
+_DEFAULTS = Settings()
 
 
 class ReadBatch(NamedTuple):
@@ -26,39 +35,158 @@ class ReadBatch(NamedTuple):
     origins: Sequence[int]
     dead_letters: list[DeadLetter]
     skipped: int
+    changes: list[Change]
+    """What the batch did to the join."""
+    left_out: dict[str, str]
+    """Fields of envelopes and one-metric messages that are in no table, and why."""
 
     def sent_times(self) -> Floats:
         """For each reading, its message's timestamp in epoch seconds, or NaN."""
-        sent = np.array(pick(self.batch.timestamps, self.origins), np.float64)
-        return np.where((sent >= 0) & (sent < _YEAR_10000_MS), sent / 1000, np.nan)
+        return _sent_times(self.batch, self.origins)
 
 
-def read_batch(batch: Batch, decode: Decoder = decode_messages) -> ReadBatch:
-    documents, texts, origins, dead_letters, skipped = decode(batch.values)
-    keys = pick(batch.keys, origins)
-    tables: list[Table] = []
-    refused: dict[int, DeadLetter] = {}
-
-    def tabulate(start: int, stop: int) -> None:
-        try:
-            tables.append(Table.from_documents(documents[start:stop], keys[start:stop]))
-        except Refusal as refusal:
-            # Halving finds the readings that pass a limit on their own.
-            if stop - start == 1:
-                refused[start] = DeadLetter(origins[start], *refusal.args)
-            else:
-                tabulate(start, (start + stop) // 2)
-                tabulate((start + stop) // 2, stop)
-
-    for start in range(0, len(documents), _TABLE_ROWS):
-        tabulate(start, min(start + _TABLE_ROWS, len(documents)))
-    if refused:
-        kept = [row for row in range(len(documents)) if row not in refused]
-        texts, origins = pick(texts, kept), pick(list(origins), kept)
-        by_message = {letter.index: letter for letter in [*dead_letters, *refused.values()]}
-        dead_letters = [by_message[index] for index in sorted(by_message)]
-    return ReadBatch(batch, tables, texts, origins, dead_letters, skipped)
+def read_batch(
+    batch: Batch, decode: Decoder = decode_messages, settings: Settings = _DEFAULTS, join: Join | None = None
+) -> ReadBatch:
+    decoded = decode(batch.values)
+    tables = _plain_tables(batch, decoded, settings)
+    if tables is None:
+        return _read_packed(batch, decoded, settings, join or Join(settings.join_age.total_seconds()))
+    return ReadBatch(
+        batch, tables, decoded.texts, decoded.origins, decoded.dead_letters, decoded.skipped, [], {}
+    )
 
 
 def pick(items: list[T], indices: Sequence[int]) -> list[T]:
     return items if indices == range(len(items)) else [items[index] for index in indices]
+
+
+def _plain_tables(batch: Batch, decoded: Decoded, settings: Settings) -> list[Table] | None:
+    """The quick way, by columns alone. None if some document may be more or less than one reading."""
+    if decoded.documents and may_need_unpacking(set(decoded.documents[0])):
+        return None
+    tables = []
+    for start in range(0, len(decoded.documents), _TABLE_ROWS):
+        rows = slice(start, start + _TABLE_ROWS)
+        documents = decoded.documents[rows]
+        try:
+            flat = Flattened(documents)
+        except Refusal:
+            return None
+        if flat.lists_objects or may_need_unpacking(flat.keys):
+            return None
+        table = Table.from_columns(flat.columns, len(documents), settings.kind)
+        _fill_from_messages(table, batch, decoded.origins[rows], keyed=None)
+        tables.append(table)
+    return tables
+
+
+def _read_packed(batch: Batch, decoded: Decoded, settings: Settings, join: Join) -> ReadBatch:
+    unpacker = Unpacker(settings)
+    refused = {letter.index: letter for letter in decoded.dead_letters}
+    readings: list[Reading] = []
+    origins: list[int] = []
+    for origin, rows in _messages(decoded.origins):
+        try:
+            found = unpacker.unpack(decoded.documents[rows], decoded.texts[rows], _sender(batch, origin))
+        except Refusal as refusal:
+            refused[origin] = DeadLetter(origin, *refusal.args)
+        else:
+            readings += found
+            origins += [origin] * len(found)
+    times = to_epoch_seconds([reading.time for reading in readings])
+    changes, half_joined = _join(
+        readings, np.where(np.isnan(times), _sent_times(batch, origins), times), join
+    )
+    documents: list[Document] = [reading.document for reading in readings]
+    tables: list[Table] = []
+    kept: list[int] = []
+
+    def tabulate(start: int, stop: int) -> None:
+        try:
+            table = Table.from_columns(Flattened(documents[start:stop]).columns, stop - start, settings.kind)
+        except Refusal as refusal:
+            # Halving finds the readings that pass a limit on their own.
+            if stop - start == 1:
+                refused[origins[start]] = DeadLetter(origins[start], *refusal.args)
+            else:
+                tabulate(start, (start + stop) // 2)
+                tabulate((start + stop) // 2, stop)
+            return
+        part = readings[start:stop]
+        table.fill_sensors([[reading.sensor for reading in part]])
+        table.times = np.where(np.isnan(table.times), times[start:stop], table.times)
+        _fill_from_messages(table, batch, origins[start:stop], [each.metrics is None for each in part])
+        table.half_joined = half_joined[start:stop] if any(half_joined[start:stop]) else None
+        tables.append(table)
+        kept.extend(range(start, stop))
+
+    for start in range(0, len(readings), _TABLE_ROWS):
+        tabulate(start, min(start + _TABLE_ROWS, len(readings)))
+    texts = [_as_one(readings[row].texts) for row in kept]
+    letters = [refused[index] for index in sorted(refused)]
+    return ReadBatch(
+        batch, tables, texts, pick(origins, kept), letters, decoded.skipped, changes, unpacker.left_out
+    )
+
+
+def _join(readings: list[Reading], times: Floats, join: Join) -> tuple[list[Change], list[bool]]:
+    """Add to each one-metric reading the latest of its sensor's other metrics."""
+    changes: list[Change] = []
+    half_joined = [False] * len(readings)
+    for row, (reading, time) in enumerate(zip(readings, times.tolist(), strict=True)):
+        if reading.metrics is not None:
+            changes.append((reading.sensor or "", time, reading.metrics))
+            values, whole = join.apply(changes[-1])
+            reading.document = reading.document | values if reading.document else values
+            half_joined[row] = not whole
+    return changes, half_joined
+
+
+def _fill_from_messages(table: Table, batch: Batch, origins: Sequence[int], keyed: list[bool] | None) -> None:
+    """`keyed` says which readings may take their sensor from the message; None for all."""
+    has_headers = any(batch.headers)
+    if None in table.sensors and (has_headers or any(batch.keys)):
+        if has_headers:
+            senders: list[Value] = [_sender(batch, origin) for origin in origins]
+        else:
+            senders = [
+                key.decode(errors="backslashreplace") if key else None for key in pick(batch.keys, origins)
+            ]
+        if keyed:
+            senders = [sender if wanted else None for sender, wanted in zip(senders, keyed, strict=True)]
+        table.fill_sensors([senders])
+    if has_headers and np.isnan(table.times).any():
+        table.fill_times([[_header(batch, origin, TIME_HEADERS) for origin in origins]])
+
+
+def _sender(batch: Batch, origin: int) -> str | None:
+    key = batch.keys[origin]
+    return _header(batch, origin, SENSOR_HEADERS) or to_word(
+        key.decode(errors="backslashreplace") if key else None
+    )
+
+
+def _header(batch: Batch, origin: int, names: tuple[str, ...]) -> str | None:
+    if headers := batch.headers[origin]:
+        for name in names:
+            for each, value in headers:
+                if each == name and value:
+                    return to_word(value.decode(errors="backslashreplace"))
+    return None
+
+
+def _messages(origins: Sequence[int]) -> Iterator[tuple[int, slice]]:
+    stop = 0
+    for origin, run in groupby(origins):
+        start, stop = stop, stop + len(list(run))
+        yield origin, slice(start, stop)
+
+
+def _as_one(texts: list[bytes]) -> bytes:
+    return texts[0] if len(texts) == 1 else b"[%s]" % b",".join(texts)
+
+
+def _sent_times(batch: Batch, origins: Sequence[int]) -> Floats:
+    sent = np.array(pick(batch.timestamps, origins), np.float64)
+    return np.where((sent >= 0) & (sent < _YEAR_10000_MS), sent / 1000, np.nan)

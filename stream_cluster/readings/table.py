@@ -1,14 +1,13 @@
 """Consecutive flat readings, held as columns."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 import numpy as np
 
 from stream_cluster.readings import names
-from stream_cluster.readings.decoding import Document
-from stream_cluster.readings.flattening import flatten
+from stream_cluster.readings.flattening import Scalars
 from stream_cluster.readings.times import to_epoch_seconds
 from stream_cluster.readings.values import Column, Floats, Value, to_number, to_words
 
@@ -20,18 +19,22 @@ class Table(msgspec.Struct):
     """Epoch seconds from the reading itself, or NaN."""
     sent: Floats | None = None
     """Epoch seconds from the reading's message, or NaN. Kept only if the models go by time."""
+    half_joined: list[bool] | None = None
+    """Which readings wait for more of their sensor's metrics. None if none does."""
 
     @classmethod
-    def from_documents(cls, documents: list[Document], keys: list[bytes | None]) -> "Table":
-        """Take the sensor and time from fields named as such; the sensor else from the message's key."""
-        flat = flatten(documents)
+    def from_columns(cls, flat: dict[str, Scalars], rows: int, kinds: Mapping[str, str]) -> "Table":
+        """Take the sensor and time from the fields that `kinds` gives, or else from those named as such."""
+
+        def holding(kind: str, named: list[str]) -> list[str]:
+            given = [name for name in kinds if kinds[name] == kind and name in flat]
+            return given + [name for name in named if name not in kinds]
+
         columns = {name: _to_column(*scalars) for name, scalars in flat.items()}
-        table = cls(columns, [None] * len(documents), np.full(len(documents), np.nan))
+        table = cls(columns, [None] * rows, np.full(rows, np.nan))
         # Ids are read before they become floats, which would round the long ones.
-        table.fill_sensors(flat[name][0] for name in names.sensor_fields(flat))
-        if None in table.sensors and any(keys):
-            table.fill_sensors([[key.decode(errors="backslashreplace") if key else None for key in keys]])
-        table.fill_times(columns[name] for name in names.time_fields(flat))
+        table.fill_sensors(flat[name][0] for name in holding("sensor", names.sensor_fields(flat)))
+        table.fill_times(columns[name] for name in holding("time", names.time_fields(flat)))
         return table
 
     def __len__(self) -> int:
@@ -40,7 +43,8 @@ class Table(msgspec.Struct):
     def __getitem__(self, rows: slice) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
         sent = None if self.sent is None else self.sent[rows]
-        return Table(columns, self.sensors[rows], self.times[rows], sent)
+        half_joined = self.half_joined and self.half_joined[rows]
+        return Table(columns, self.sensors[rows], self.times[rows], sent, half_joined)
 
     def fill_sensors(self, candidates: Iterable[list[Value]]) -> None:
         """Give each reading that lacks a sensor the first that the candidates have for it."""

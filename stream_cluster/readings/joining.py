@@ -1,0 +1,67 @@
+"""Joins one-metric readings into the latest values of each sensor. One `Join` is one partition's state."""
+
+import math
+from collections import OrderedDict
+from typing import Any
+
+from stream_cluster.readings.values import Value
+
+MAX_JOINED_METRICS = 256
+"""For one sensor. Further metrics are used in their own readings only."""
+MAX_JOINED_VALUES = 500_000
+"""For one partition. Past it, the sensors that have been silent longest are forgotten."""
+
+Change = tuple[str, float, dict[str, Value]]
+"""A sensor, epoch seconds or NaN, and the metrics that it sent. Applying changes again rebuilds a join."""
+
+
+class _Latest:
+    __slots__ = ("times", "values", "whole")
+
+    def __init__(self, values: dict[str, Value], times: dict[str, float], whole: bool) -> None:
+        self.values, self.times, self.whole = values, times, whole
+
+
+class Join:
+    def __init__(self, max_age: float) -> None:
+        self._max_age = max_age
+        self._sensors: OrderedDict[str, _Latest] = OrderedDict()
+        self._size = 0
+        self._usual_metrics = MAX_JOINED_METRICS
+
+    def apply(self, change: Change) -> tuple[dict[str, Value], bool]:
+        """Return the sensor's latest values, and whether they can be taken for all that it measures."""
+        sensor, time, metrics = change
+        latest = self._sensors.get(sensor)
+        if latest is None:
+            latest = self._sensors[sensor] = _Latest({}, {}, whole=False)
+        self._sensors.move_to_end(sensor)
+        values, times = latest.values, latest.times
+        self._size -= len(values)
+        if not latest.whole and not values.keys().isdisjoint(metrics):
+            # A metric has come round again, so the others have had their turn.
+            self._usual_metrics, latest.whole = len(values), True
+        oldest = time - self._max_age
+        if times and min(times.values()) < oldest:
+            for name in [name for name, seen in times.items() if seen < oldest]:
+                del values[name], times[name]
+        for name, value in metrics.items():
+            if name in values or len(values) < MAX_JOINED_METRICS:
+                values[name], times[name] = value, math.inf if math.isnan(time) else time
+        latest.whole = latest.whole or len(metrics) > 1 or len(values) >= self._usual_metrics
+        self._size += len(values)
+        while self._size > MAX_JOINED_VALUES:
+            self._size -= len(self._sensors.popitem(last=False)[1].values)
+        return values | metrics, latest.whole
+
+    def to_state(self) -> dict[str, Any]:
+        sensors = [(name, each.values, each.times, each.whole) for name, each in self._sensors.items()]
+        return {"sensors": sensors, "usual_metrics": self._usual_metrics}
+
+    @classmethod
+    def from_state(cls, max_age: float, state: dict[str, Any]) -> "Join":
+        join = cls(max_age)
+        join._sensors.update((name, _Latest(*latest)) for name, *latest in state["sensors"])
+        join._size = sum(len(each.values) for each in join._sensors.values())
+        join._usual_metrics = state["usual_metrics"]
+        return join

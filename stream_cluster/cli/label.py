@@ -17,7 +17,7 @@ from stream_cluster.cli.lines import BadLines, add_file_argument, print_lines
 from stream_cluster.cli.progress import show_progress
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.settings import Settings, add_flags, load_settings
+from stream_cluster.settings import FIELD_SETTINGS, Settings, add_flags, load_settings
 
 if TYPE_CHECKING:
     from stream_cluster.engine import Engine
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="learn the whole file first, then label it with the final clusters",
     )
-    add_flags(parser, ["encoding", "k", "half_life", "infer"])
+    add_flags(parser, ["encoding", "k", "half_life", "infer", *FIELD_SETTINGS])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -55,9 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
     engine = Engine(settings)
     bad_lines = BadLines(arguments.file)
     blocks = read_file(arguments.file, settings.encoding, arguments.date_order)
-    blocks = chain(
-        [next(blocks)], blocks
-    )  # A file that cannot be read should say so before the kernels compile.
+    # A file that cannot be read should say so before the kernels compile.
+    blocks = chain([next(blocks)], blocks)
     with ExitStack() as stack:
         events = arguments.events and stack.enter_context(_open_events(arguments.events, arguments.file))
         compile_kernels()
@@ -73,6 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
             advance(len(labels))
         if copy:
             copy.seek(0)
+            engine.partitions.forget()
             while size := int.from_bytes(copy.read(8)):
                 batch = msgspec.msgpack.decode(copy.read(size), type=Batch)
                 print_lines(engine.label(engine.read(batch), learn=False).labels)

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     sent = 0
     with open_sender(settings) as send, show_progress("Publishing") as advance:
         for numbers, values, problems in chain([first], blocks):
-            read = read_batch(Batch.from_lines(numbers, values), decode)
+            read = read_batch(Batch.from_lines(numbers, values), decode, settings)
             sensors = chain.from_iterable(table.sensors for table in read.tables)
             # The key keeps a sensor's readings in order. The worker takes it for the sensor of any reading
             # that names none, so a message with several sensors gets no key.

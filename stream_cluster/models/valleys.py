@@ -161,5 +161,5 @@ def valley(rows: Floats, members: Ints, split: int, columns: Records) -> tuple[f
             against_a = _deviance(peak_a, 2 * sigma_a, inside, span)
             evidence = max(evidence, min(against_a, _deviance(peak_b, 2 * sigma_b, inside, span)))
     # A signal that wanders slowly repeats itself: its readings are fewer witnesses than they seem.
-    roughness = min(2 * (roughness_a * split + roughness_b * (count - split)) / count, 1.0)
+    roughness = min(1.15 * (roughness_a * split + roughness_b * (count - split)) / count, 1.0)
     return evidence * roughness, 2 * (mean_b - mean_a) / (sigma_a + sigma_b)

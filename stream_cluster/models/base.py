@@ -11,7 +11,14 @@ from river import base
 
 from stream_cluster.arrays import Bools, Floats, Ints
 from stream_cluster.models import learning
-from stream_cluster.models.arguments import HalfLife, check_field_weights, check_half_life, check_seed
+from stream_cluster.models.arguments import (
+    HalfLife,
+    check_field_weights,
+    check_half_life,
+    check_seed,
+    is_count,
+    require,
+)
 from stream_cluster.models.describing import describe
 from stream_cluster.models.fields import Fields, Reading, Value
 from stream_cluster.models.frames import series_like
@@ -137,6 +144,16 @@ class OnlineClusterer(base.Clusterer):
         clusters = self._memory.table.clusters
         return share_drift(clusters["weight"], clusters["usual_weight"])
 
+    @property
+    def next_id(self) -> int:
+        """The id that the next new cluster will get. Raise it to keep clear of another model's ids."""
+        return int(self._memory.progress["next_id"][0])
+
+    @next_id.setter
+    def next_id(self, value: int) -> None:
+        require(is_count(value, self.next_id), "next_id", value, f"a whole number from {self.next_id}")
+        self._memory.progress["next_id"] = value
+
     def pop_events(self) -> list[Event]:
         """What has happened to the clusters since the last call."""
         events, self._events = self._events, []
@@ -198,17 +215,17 @@ class OnlineClusterer(base.Clusterer):
         """Chance that depends only on the seed and the count of readings."""
         return np.random.default_rng(None if self.seed is None else [self.seed, self._memory.count])
 
-    def to_state(self) -> dict[str, Any]:
-        """The whole model as plain data and arrays."""
+    def to_state(self, *, lean: bool = False) -> dict[str, Any]:
+        """The whole model as plain data and arrays. A lean state is enough to label with, not to learn."""
         parameters = {name: getattr(self, name) for name in self._get_params()}
         if isinstance(self.half_life, timedelta):
             parameters["half_life"] = self.half_life.total_seconds()
         return {
             "parameters": parameters,
             "fields": self._intake.fields.to_state(),
-            "memory": self._memory.to_state(),
-            "waiting": self._intake.waiting_rows(),
-            "events": msgspec.to_builtins(self._events),
+            "memory": self._memory.to_state(lean),
+            "waiting": self._intake.waiting_rows()[: 0 if lean else None],
+            "events": msgspec.to_builtins([] if lean else self._events),
         }
 
     @classmethod

@@ -161,9 +161,13 @@ class Cobweb(OnlineClusterer):
         table.norms["precision"] = columns["scale"] ** -2
         return nearest(rows, table).clip(0)
 
-    def to_state(self) -> dict[str, Any]:
-        return super().to_state() | {"tree": self._tree.to_state()}
+    def to_state(self, *, lean: bool = False, tree: bool = False) -> dict[str, Any]:
+        """A lean state leaves out the tree too, unless asked for it."""
+        return super().to_state(lean=lean) | {"tree": self._tree.to_state() if tree or not lean else None}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         super().__setstate__(state)
-        self._tree.load(state["tree"])
+        if state["tree"]:
+            self._tree.load(state["tree"])
+        else:
+            self._tree = ConceptTree(self.max_nodes, len(self._memory.columns))

@@ -117,10 +117,11 @@ class Memory:
                 self.progress["next_review"][0], self.count + _NEW_FIELD_READINGS
             )
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self, lean: bool) -> dict[str, Any]:
         records = {**self.table._asdict(), "columns": self.columns, "progress": self.progress}
         state: dict[str, Any] = {name: pack_records(part) for name, part in records.items()}
-        return state | {"sample": self.sample.read(), "strays": self.strays.read()}
+        rings = {"sample": self.sample, "strays": self.strays}
+        return state | {name: ring.rows[:0] if lean else ring.read() for name, ring in rings.items()}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Memory":

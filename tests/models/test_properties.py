@@ -68,3 +68,16 @@ def test_any_readings_are_taken_and_predicting_changes_nothing(make, learned, as
     known = {-1} | {cluster.id for cluster in model.clusters() + model.clusters(dormant=True)}
     assert {model.predict_one(reading) for reading in asked} <= known
     assert pickle.dumps(model) == before
+
+
+@each_model
+def test_a_lean_state_is_small_and_labels_alike(make):
+    stream, model = eventful_stream(0), make()
+    model.next_id = 100
+    model.learn_many(stream)
+    packed = snapshot.pack(model.to_state(lean=True))
+    lean = type(model).from_state(snapshot.unpack(packed))
+    assert len(packed) < len(saved(model)) / 10
+    np.testing.assert_array_equal(lean.label_many(stream, learn=False), model.label_many(stream, learn=False))
+    assert lean.clusters() == model.clusters()
+    assert min(lean.centers) >= 100

@@ -1,25 +1,16 @@
-"""The catalogue of metrics, and the server behind /metrics."""
+"""The catalogue of metrics."""
 
-import errno
 import heapq
-import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import accumulate, product
 from typing import NamedTuple, get_args
-from wsgiref.simple_server import WSGIServer
 
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from stream_cluster.errors import UserError
-from stream_cluster.settings import DEFAULT_METRICS_PORTS
 from stream_cluster.tracking.description import Cluster, EventKind
-
-log = logging.getLogger(__name__)
 
 PREFIX = "stream_cluster_"
 LATENCY_BOUNDS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, math.inf)
@@ -184,31 +175,3 @@ class ViewCollector(Collector):
             buckets=list(zip(map(floatToGoString, LATENCY_BOUNDS), counts, strict=True)),
             sum_value=view.totals.latency_sum,
         )
-
-
-@contextmanager
-def serve_metrics(current_view: Callable[[], View], host: str, port: int | None) -> Iterator[str]:
-    """Serve /metrics and give its address. With no port, take the first free one of the defaults."""
-    registry = CollectorRegistry()
-    registry.register(ViewCollector(current_view))
-    ProcessCollector(registry=registry)
-    server = _listen(registry, host, DEFAULT_METRICS_PORTS if port is None else [port])
-    url = f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
-    log.info("Metrics are at %s", url)
-    try:
-        yield url
-    finally:
-        server.shutdown()
-        server.server_close()
-
-
-def _listen(registry: CollectorRegistry, host: str, ports: Sequence[int]) -> WSGIServer:
-    try:
-        return start_http_server(ports[0], host, registry)[0]
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE and len(ports) > 1:
-            return _listen(registry, host, ports[1:])
-        raise UserError(
-            f"Cannot serve metrics on {host}:{ports[0]}: {error.strerror}. "
-            "Give another --metrics-port or --metrics-host."
-        ) from None

@@ -61,6 +61,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     infer: Annotated[
         bool, Meta(description="add to each label record the likeliest values of the features it lacks")
     ] = False
+    frozen: Annotated[bool, Meta(description="label with the saved model, and learn nothing")] = False
     include: Annotated[
         tuple[str, ...],
         Meta(description="fields to use as features whatever they look like; * is a wildcard"),
@@ -120,6 +121,7 @@ def _parse_switch(value: object) -> bool:
 _PARSERS: dict[str, Callable[[object], object]] = {
     "half_life": parse_half_life,
     "infer": _parse_switch,
+    "frozen": _parse_switch,
     "include": fields.parse_names,
     "exclude": fields.parse_names,
     "kind": fields.by_field(fields.parse_kind),

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from stream_cluster.kafka import connect
+from stream_cluster.settings import Settings
 from tests.support.broker import NoBroker, real_broker
 
 
@@ -25,7 +26,7 @@ def library(request):
 
 @pytest.fixture
 def client(broker, library):
-    return connect(broker.address, library)
+    return connect(Settings(bootstrap_servers=broker.address, client=library))
 
 
 @pytest.fixture

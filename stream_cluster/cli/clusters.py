@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     from stream_cluster.worker.state import read_live_engine
 
     logging.getLogger("stream_cluster.readings").setLevel(logging.WARNING)  # The worker has logged the roles.
-    engine = read_live_engine(connect(settings.bootstrap_servers, settings.client), group)
+    engine = read_live_engine(connect(settings), group)
     if arguments.format == "json":
         _print_json(engine, arguments.depth)
     else:

@@ -50,8 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _demonstrate(settings: Settings, duration: float) -> None:
     from stream_cluster.cli.live_view import live_view
     from stream_cluster.kafka.embedded import embedded_broker
-    from stream_cluster.metrics import serve_metrics
     from stream_cluster.models.compiling import compile_kernels
+    from stream_cluster.server import serve_metrics
     from stream_cluster.worker.layout import Topics
     from stream_cluster.worker.loop import Worker
 
@@ -85,7 +85,7 @@ def _feed(address: str, topic: str, duration: float, tick: Callable[[], None]) -
 
     plant = Plant(rate=RATE, start=time.time())
     began, sent = time.monotonic(), 0
-    with closing(connect(address).producer()) as producer:
+    with closing(connect(Settings(bootstrap_servers=address)).producer()) as producer:
         while (elapsed := time.monotonic() - began) < duration:
             readings = plant.take(min(int(elapsed * RATE) - sent, RATE))
             producer.send(topic, readings.values, readings.keys)

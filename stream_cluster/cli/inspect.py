@@ -90,7 +90,7 @@ def _from_topic(settings: Settings) -> Iterator[tuple[Batch, list[tuple[int, str
     from stream_cluster.kafka.topics import require_topic
 
     topic = settings.required("input_topic")
-    client = connect(settings.bootstrap_servers, settings.client)
+    client = connect(settings)
     partitions = range(require_topic(client, topic))
     with closing(client.reader(topic)) as reader:
         bounds = {partition: reader.bounds(partition) for partition in partitions}

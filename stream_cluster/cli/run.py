@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Until the worker exists there is nothing to commit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
-    from stream_cluster.metrics import serve_metrics
+    from stream_cluster.server import serve_metrics
     from stream_cluster.worker.loop import Worker
 
     worker = Worker(settings)

@@ -19,7 +19,7 @@ def add_sending_flags(parser: argparse.ArgumentParser, *more: str) -> None:
 def open_sender(settings: Settings) -> Iterator[Send]:
     """Yield a function of values and keys, which returns once the broker has them all."""
     topic = settings.required("input_topic")
-    client = connect(settings.bootstrap_servers, settings.client)
+    client = connect(settings)
     ensure_topic(client, topic)
     with closing(client.producer()) as producer:
 

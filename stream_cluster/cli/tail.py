@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     remaining = sys.maxsize if arguments.count is None else arguments.count
     if remaining < 1:
         raise UserError("--count must be at least 1")
-    client = connect(settings.bootstrap_servers, settings.client)
+    client = connect(settings)
     partitions = range(require_topic(client, topic))
     with closing(client.reader(topic)) as reader:
         reader.start({p: reader.bounds(p)[0 if arguments.from_beginning else 1] for p in partitions})

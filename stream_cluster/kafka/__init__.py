@@ -1,14 +1,15 @@
 """Kafka behind one narrow interface, with an adapter for each client library."""
 
 from stream_cluster.kafka.interface import Client
+from stream_cluster.settings import Settings
 
 
-def connect(bootstrap_servers: str, library: str = "confluent-kafka") -> Client:
+def connect(settings: Settings) -> Client:
     """A client on the named library. Only that library is imported."""
-    if library == "kafka-python":
+    if settings.client == "kafka-python":
         from stream_cluster.kafka.kafka_python import KafkaPythonClient
 
-        return KafkaPythonClient(bootstrap_servers)
+        return KafkaPythonClient(settings.bootstrap_servers)
     from stream_cluster.kafka.confluent import ConfluentClient
 
-    return ConfluentClient(bootstrap_servers)
+    return ConfluentClient(settings.bootstrap_servers)

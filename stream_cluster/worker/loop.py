@@ -30,7 +30,7 @@ class Worker:
         self.monitor = Monitor()
         self._settings = settings
         self._topics = Topics.of(settings)
-        self._client = connect(settings.bootstrap_servers, settings.client)
+        self._client = connect(settings)
         self._stopping = False
         self._backoff = NAP
 

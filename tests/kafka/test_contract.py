@@ -9,6 +9,7 @@ from stream_cluster.errors import UserError
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.interface import Committed, Refused, Retriable
 from stream_cluster.kafka.topics import ensure_topic, require_topic
+from stream_cluster.settings import Settings
 from tests.support.broker import free_port
 from tests.support.topics import read, wait_for, write
 
@@ -38,7 +39,10 @@ def test_a_topic_is_created_once_and_keeps_its_partitions(client, topic):
 def test_a_missing_broker_is_named():
     address = f"127.0.0.1:{free_port()}"
     with ThreadPoolExecutor() as pool:
-        calls = [pool.submit(connect(address, name).topics) for name in ("confluent-kafka", "kafka-python")]
+        calls = [
+            pool.submit(connect(Settings(bootstrap_servers=address, client=name)).topics)
+            for name in ("confluent-kafka", "kafka-python")
+        ]
     for call in calls:
         with pytest.raises(Retriable, match=f"No Kafka broker answers at {address}"):
             call.result()

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.interface import Retriable
+from stream_cluster.settings import Settings
 
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(__file__).parents[2] / ".cache"
@@ -88,7 +89,7 @@ class LocalBroker:
         deadline = time.monotonic() + 90
         while self.process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(Retriable):
-                connect(self.address).topics()
+                connect(Settings(bootstrap_servers=self.address)).topics()
                 return
         raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()[-3000:]}")
 

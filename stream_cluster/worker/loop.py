@@ -63,6 +63,7 @@ class Worker:
     def _await_assignment(self, membership: Membership) -> Assignment | None:
         reminder = time.monotonic() + REMINDER_SECONDS
         while not self._stopping:
+            self.monitor.touch()
             if assignment := membership.poll():
                 return assignment
             if time.monotonic() > reminder:
@@ -74,7 +75,9 @@ class Worker:
         with ExitStack() as resources:
             resources.callback(self.monitor.clear)
             session = Session(self._settings, self._client, assignment, self.monitor, resources)
+            self.monitor.ready = True
             while membership.poll() is assignment:
+                self.monitor.touch()
                 if self._stopping:
                     session.commit()
                     return
@@ -83,6 +86,7 @@ class Worker:
     def _stand_by(self, membership: Membership, assignment: Assignment) -> None:
         log.info("Standing by: another worker of the group %s leads", self._settings.consumer_group)
         while not self._stopping and membership.poll() is assignment:
+            self.monitor.touch()
             time.sleep(NAP)
 
     def _back_off(self, error: Retriable | Unavailable, seconds_served: float) -> None:
@@ -91,4 +95,5 @@ class Worker:
         self._backoff = NAP if seconds_served > CALM_SECONDS else min(2 * self._backoff, MAX_BACKOFF)
         resume = time.monotonic() + self._backoff
         while not self._stopping and time.monotonic() < resume:
+            self.monitor.touch()
             time.sleep(NAP)

@@ -17,10 +17,14 @@ OTHER_FIELDS = "(other)"
 
 
 class Monitor:
-    """Only the worker's thread calls the methods. Any thread may read `view`."""
+    """Only the worker's thread calls the methods. Any thread may read `view`, `beat` and `ready`."""
 
     def __init__(self) -> None:
         self.view = View()
+        self.beat = time.monotonic()
+        """When the worker's loop last turned, be it to work, to wait or to back off."""
+        self.ready = False
+        """Whether the worker has its partitions and has restored their state."""
         self._totals = Totals()
         self._shown_at = 0.0
         self._failures = FailureWatch()
@@ -28,6 +32,9 @@ class Monitor:
     @property
     def due(self) -> bool:
         return time.monotonic() - self._shown_at >= REFRESH_SECONDS
+
+    def touch(self) -> None:
+        self.beat = time.monotonic()
 
     def count_commit(self, work: Sequence[tuple[Batch, Outcome]], state_bytes: int) -> None:
         stamps = np.concatenate([np.array(batch.timestamps, np.int64) for batch, _ in work])
@@ -78,6 +85,7 @@ class Monitor:
     def clear(self) -> None:
         """Stop showing models and partitions, which another worker may have by now."""
         self.view = View(totals=self._totals)
+        self.ready = False
 
 
 def _add_invalid(old: Mapping[str, int], outcomes: Sequence[Outcome]) -> Mapping[str, int]:

@@ -34,11 +34,49 @@ class Entry(msgspec.Struct):
     """One chunk of a snapshot, or the packed readings of each batch of a transaction."""
     offsets: dict[str, dict[int, int]] = {}
     """How far the input has been learned. A broker forgets the offsets of a group that is idle for a week."""
+    next_ids: dict[str, int] | None = None
+    """Only in the marker of a reset: for each model, the first id that the new one may issue."""
 
 
 class Restored(NamedTuple):
     engine: Engine
     offsets: dict[int, int]
+
+
+def read_state(client: Client, topics: Topics, settings: Settings | None = None) -> Restored | None:
+    """The last committed state, or None if there never was one. After a reset, its engine is a new one.
+
+    With no settings, take those that the model was learned with.
+    """
+    records = _since_last_snapshot(client, topics.state)
+    if not records:
+        return None
+    try:
+        engine, latest = _restore(settings, records)
+    except (UserError, msgspec.DecodeError) as error:
+        raise UserError(
+            f"Cannot restore the model from the topic {topics.state!r}: {error}\n"
+            "Nothing was changed. Another --group starts a new model, with new cluster ids."
+        ) from error
+    return Restored(engine, latest.offsets.get(topics.input, {}))
+
+
+def write_snapshot(producer: Producer, topics: Topics, engine: Engine, offsets: Mapping[int, int]) -> None:
+    """Replace the model, within the open transaction. `offsets` are the input's, and may be empty."""
+    snapshot, position = engine.snapshot(), {topics.input: dict(offsets)}
+    values = [
+        msgspec.msgpack.encode(Entry([snapshot[at : at + CHUNK_BYTES]], {} if at else position))
+        for at in range(0, len(snapshot), CHUNK_BYTES)
+    ]
+    producer.send(topics.state, values, [b"snapshot-%d" % n for n in range(len(values))], partition=0)
+
+
+def write_reset(
+    producer: Producer, topics: Topics, offsets: Mapping[int, int], next_ids: Mapping[str, int]
+) -> None:
+    """Have the next leader start a new model with its own settings, whose ids begin at `next_ids`."""
+    marker = Entry([], {topics.input: dict(offsets)}, dict(next_ids))
+    producer.send(topics.state, [msgspec.msgpack.encode(marker)], [FIRST_KEY], partition=0)
 
 
 class StateLog:
@@ -133,6 +171,11 @@ def _restore(settings: Settings | None, records: list[Record]) -> tuple[Engine, 
     if not chunks or keys != expected:
         raise UserError("records are missing from it, or something else has written to it")
     entries = [msgspec.msgpack.decode(value or b"", type=Entry) for _, value in records]
+    if (next_ids := entries[0].next_ids) is not None:
+        engine = Engine(settings or Settings())
+        for name, next_id in next_ids.items():
+            engine.models[name].next_id = next_id
+        return engine, entries[0]
     engine = Engine.restore(settings, b"".join(part for entry in entries[:chunks] for part in entry.parts))
     for entry in entries[chunks:]:
         for part in entry.parts:

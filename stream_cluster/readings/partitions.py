@@ -33,10 +33,9 @@ class Partitions:
         """Start every join afresh, as a second pass over the same messages must."""
         self._joins.clear()
 
-    def to_state(self) -> dict[int, dict[str, Any]]:
-        return {partition: self._joins[partition].to_state() for partition in sorted(self._joins)}
+    def to_state(self, partition: int) -> dict[str, Any]:
+        """The join of a partition that has had changes."""
+        return self._joins[partition].to_state()
 
-    def restore(self, states: dict[int, dict[str, Any]]) -> None:
-        """Take over these partitions, and leave the others as they are."""
-        for partition, state in states.items():
-            self._joins[partition] = Join.from_state(self._max_age, state)
+    def restore(self, partition: int, state: dict[str, Any]) -> None:
+        self._joins[partition] = Join.from_state(self._max_age, state)

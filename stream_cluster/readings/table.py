@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
 
+from stream_cluster.arrays import Ints
 from stream_cluster.readings import names
 from stream_cluster.readings.flattening import Scalars
 from stream_cluster.readings.times import to_epoch_seconds
@@ -21,6 +23,8 @@ class Table(msgspec.Struct):
     """Epoch seconds from the reading's message, or NaN. Kept only if the models go by time."""
     half_joined: list[bool] | None = None
     """Which readings wait for more of their sensor's metrics. None if none does."""
+    weights: Floats | None = None
+    """In a sample, how many readings each stands for."""
 
     @classmethod
     def from_columns(cls, flat: dict[str, Scalars], rows: int, kinds: Mapping[str, str]) -> "Table":
@@ -44,7 +48,20 @@ class Table(msgspec.Struct):
         columns = {name: column[rows] for name, column in self.columns.items()}
         sent = None if self.sent is None else self.sent[rows]
         half_joined = self.half_joined and self.half_joined[rows]
-        return Table(columns, self.sensors[rows], self.times[rows], sent, half_joined)
+        weights = None if self.weights is None else self.weights[rows]
+        return Table(columns, self.sensors[rows], self.times[rows], sent, half_joined, weights)
+
+    def take(self, rows: Ints) -> "Table":
+        """The readings at these places."""
+        places = rows.tolist()
+
+        def pick(column: Any) -> Any:
+            if isinstance(column, list):
+                return [column[place] for place in places]
+            return None if column is None else column[rows]
+
+        columns = {name: pick(column) for name, column in self.columns.items()}
+        return Table(columns, *map(pick, msgspec.structs.astuple(self)[1:]))
 
     def fill_sensors(self, candidates: Iterable[list[Value]]) -> None:
         """Give each reading that lacks a sensor the first that the candidates have for it."""

@@ -11,6 +11,7 @@ from stream_cluster.readings.reader import read_batch
 from stream_cluster.readings.values import as_list
 from stream_cluster.settings import Settings
 from stream_cluster.simulator import Plant
+from stream_cluster.snapshot import pack, unpack
 
 T = 1_800_000_000
 
@@ -88,10 +89,15 @@ def test_joins_survive_cuts_snapshots_and_replay():
     assert json.loads(whole[-1])["cobweb"]["cluster"] is not None
     engine, labels = Engine(Settings()), []
     for start, stop in pairwise([0, 1, 9, 33, 70, 500, len(messages)]):
-        saved, outcome = engine.snapshot(), engine.process(batch(messages[start:stop], start))
+        saved, join = engine.snapshot(), start and pack(engine.partitions.to_state(0))
+        read = engine.read(batch(messages[start:stop], start))
+        outcome = engine.label(read)
         labels += outcome.labels
         engine = Engine.restore(Settings(), saved)
         engine.replay(engine.pack_readings(outcome.readings))
+        if join:
+            engine.partitions.restore(0, unpack(join))
+        engine.partitions.replay(0, unpack(pack(read.changes)))
     assert labels == whole
 
     saved = engine.snapshot()

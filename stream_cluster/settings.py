@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_cluster import field_settings as fields
+from stream_cluster.client_options import parse_client_options, secret_values
 from stream_cluster.errors import UserError
 from stream_cluster.half_life import parse_half_life, spell_half_life
 
@@ -22,6 +23,22 @@ DEFAULT_METRICS_PORTS = range(9464, 9496)
 MAX_K = 256  # The models' own limit. They are too slow to import here.
 _LISTS = ("include", "exclude", "kind", "weight", "valid_range", "error_codes")
 FIELD_SETTINGS = (*_LISTS, "metric_field", "join_age")
+CONNECTION_SETTINGS = (
+    "bootstrap_servers",
+    "client",
+    "security_protocol",
+    "tls_ca_file",
+    "tls_cert_file",
+    "tls_key_file",
+    "tls_key_password",
+    "sasl_mechanism",
+    "sasl_username",
+    "sasl_password",
+    "client_options",
+)
+_PASSWORDS = ("tls_key_password", "sasl_password")
+# These are never shown, and each can be read from the file that its variable with _FILE names.
+_SENSITIVE = (*_PASSWORDS, "schema_registry_url", "client_options")
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -40,12 +57,36 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     client: Annotated[
         Literal["confluent-kafka", "kafka-python"], Meta(description="Kafka client library")
     ] = "confluent-kafka"
+    security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None,
+        Meta(description="if not given: SASL_SSL with a SASL setting, SSL with a TLS file, else PLAINTEXT"),
+    ] = None
+    tls_ca_file: Annotated[
+        Name | None, Meta(description="PEM file of the authorities to trust; the system's if not given")
+    ] = None
+    tls_cert_file: Annotated[Name | None, Meta(description="PEM file of the client's certificate")] = None
+    tls_key_file: Annotated[
+        Name | None, Meta(description="PEM file of the client's key, if it is not with the certificate")
+    ] = None
+    tls_key_password: Annotated[Name | None, Meta(description="password of the client's key")] = None
+    sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "OAUTHBEARER", "AWS_MSK_IAM"] | None,
+        Meta(description="PLAIN if not given"),
+    ] = None
+    sasl_username: Annotated[
+        Name | None,
+        Meta(description="its password goes in STREAM_CLUSTER_SASL_PASSWORD or the --config file"),
+    ] = None
+    sasl_password: Annotated[Name | None, Meta(description="password of the SASL user")] = None
+    client_options: Annotated[
+        dict[str, str], Meta(description="NAME=VALUE, passed to the Kafka client library")
+    ] = {}
     encoding: Annotated[
         Literal["json", "influx", "avro", "json-schema"],
         Meta(description="how messages are encoded; avro and json-schema are Schema Registry's formats"),
     ] = "json"
     schema_registry_url: Annotated[
-        Name | None, Meta(description="Schema Registry for avro, as http[s]://[USER:PASSWORD@]HOST[:PORT]")
+        Name | None, Meta(description="Schema Registry for avro, as http[s]://HOST[:PORT]")
     ] = None
     k: Annotated[
         Annotated[int, Meta(ge=1, le=MAX_K)] | None,
@@ -84,13 +125,21 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     join_age: Annotated[
         timedelta, Meta(description="how long a metric's value is joined to its sensor's later messages")
     ] = timedelta(hours=1)
-    metrics_host: Annotated[Name, Meta(description="address that /metrics listens on")] = "127.0.0.1"
+    metrics_host: Annotated[Name, Meta(description="address of /metrics, /healthz and /readyz")] = "127.0.0.1"
     metrics_port: Annotated[
         Annotated[int, Meta(ge=0, le=65535)] | None,
         Meta(
             description=f"port of /metrics; the first free one from {DEFAULT_METRICS_PORTS[0]} if not given"
         ),
     ] = None
+    log_format: Annotated[Literal["text", "json"], Meta(description="form of the log lines")] = "text"
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        values = msgspec.structs.asdict(self)
+        return [(name, "***" if value and name in _SENSITIVE else value) for name, value in values.items()]
 
     @property
     def consumer_group(self) -> str:
@@ -105,9 +154,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         value: str | None = getattr(self, name)
         if value is None:
             setting = DEFINITIONS[name]
-            raise UserError(
-                f"give {setting.flag}, set {setting.variable}, or put {name} in the --config file"
-            )
+            flag = "" if name in _PASSWORDS else f"give {setting.flag}, "
+            raise UserError(f"{flag}set {setting.variable}, or put {name} in the --config file")
         return value
 
 
@@ -119,6 +167,7 @@ def _parse_switch(value: object) -> bool:
 
 
 _PARSERS: dict[str, Callable[[object], object]] = {
+    "client_options": parse_client_options,
     "half_life": parse_half_life,
     "infer": _parse_switch,
     "frozen": _parse_switch,
@@ -149,16 +198,45 @@ class Definition(NamedTuple):
     @property
     def choices(self) -> tuple[str, ...]:
         inner = get_args(self.type)[0]
-        return get_args(inner) if get_origin(inner) is Literal else ()
+        literals = [each for each in (inner, *get_args(inner)) if get_origin(each) is Literal]
+        return get_args(literals[0]) if literals else ()
 
     def check(self, value: object, origin: str) -> Any:
         try:
             if self.name in _PARSERS:
                 return _PARSERS[self.name](value)
+            value = {choice.lower(): choice for choice in self.choices}.get(str(value).lower(), value)
             return msgspec.convert(value, self.type, strict=False)
         except (msgspec.ValidationError, ValueError) as error:
             problem = f"choose {' or '.join(self.choices)}" if self.choices else error
-            raise UserError(f"{origin} cannot be {value!r}: {problem}") from None
+            verdict = "is not valid" if self.name in _SENSITIVE else f"cannot be {value!r}"
+            raise UserError(f"{origin} {verdict}: {problem}") from None
+
+    def check_flag(self, given: object) -> Any:
+        value = self.check(given, self.flag)
+        if (
+            self.name in _PASSWORDS
+            or (self.name == "schema_registry_url" and "@" in value)
+            or (self.name == "client_options" and secret_values(value))
+        ):
+            raise UserError(
+                f"{self.flag} cannot take a secret, since other users can see a flag; set {self.variable} "
+                f"or {self.variable}_FILE, or put {self.name} in the --config file"
+            )
+        return value
+
+    def read_variable(self, environment: Mapping[str, str]) -> str | None:
+        """An empty variable is unset: that is what Compose makes of `${UNSET}`."""
+        value, pointer = environment.get(self.variable), f"{self.variable}_FILE"
+        if self.name not in _SENSITIVE or not environment.get(pointer):
+            return value or None
+        if value:
+            raise UserError(f"set {self.variable} or {pointer}, not both")
+        try:
+            return Path(environment[pointer]).read_text(encoding="utf-8-sig").rstrip("\n")
+        except (OSError, ValueError) as error:  # Not the path: it may be the secret, put there by mistake.
+            problem = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+            raise UserError(f"cannot read the file that {pointer} names: {problem}") from None
 
 
 DEFINITIONS = {
@@ -179,6 +257,12 @@ def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = DEFINITION
         setting = DEFINITIONS[name]
         if isinstance(setting.default, bool):
             group.add_argument(setting.flag, action=argparse.BooleanOptionalAction, help=setting.description)
+            continue
+        if name in _PASSWORDS:  # Taken only to be refused: argparse would print an unknown flag's value.
+            group.add_argument(setting.flag, help=argparse.SUPPRESS)
+            continue
+        if name == "client_options":
+            group.add_argument(setting.flag, action="append", metavar="NAME=VALUE", help=setting.description)
             continue
         if name in _LISTS:
             group.add_argument(
@@ -202,11 +286,16 @@ def load_settings(flags: argparse.Namespace, environment: Mapping[str, str] = os
     path = getattr(flags, "config", None) or environment.get(CONFIG_VARIABLE)
     values = _read_file(Path(path)) if path else {}
     for name, setting in DEFINITIONS.items():
-        # An empty variable is unset: that is what Compose makes of `${UNSET}`.
-        if environment.get(setting.variable):
-            values[name] = setting.check(environment[setting.variable], setting.variable)
+        given = (
+            []
+            if (text := setting.read_variable(environment)) is None
+            else [setting.check(text, setting.variable)]
+        )
         if getattr(flags, name, None) is not None:
-            values[name] = setting.check(getattr(flags, name), setting.flag)
+            given.append(setting.check_flag(getattr(flags, name)))
+        for value in given:
+            # Options add up, so that a secret one can come from elsewhere than the rest.
+            values[name] = values.get(name, {}) | value if name == "client_options" else value
     _refuse_misspelt_variables(environment)
     return Settings(**values)
 
@@ -224,7 +313,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _refuse_misspelt_variables(environment: Mapping[str, str]) -> None:
     """Refuse near misses only: Kubernetes sets STREAM_CLUSTER_PORT and others for a service of this name."""
-    known = [*DEFINITIONS, "config"]
+    known = [*DEFINITIONS, "config", *(f"{name}_file" for name in _SENSITIVE)]
     for variable in environment:
         name = variable.removeprefix(VARIABLE_PREFIX).lower()
         if variable.startswith(VARIABLE_PREFIX) and name not in known:

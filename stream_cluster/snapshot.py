@@ -10,19 +10,19 @@ import numpy as np
 from stream_cluster.errors import UserError
 
 VERSION = 1
-_MAGIC = b"SCLU"
+MAGIC = b"SCLU"
 _HEADER = struct.Struct(">4sHI")  # magic, version, CRC-32 of the body
 _ARRAY_EXTENSION = 1
 
 
 def pack(state: object) -> bytes:
     body = _encoder.encode(state)
-    return _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body)) + body
+    return _HEADER.pack(MAGIC, VERSION, zlib.crc32(body)) + body
 
 
 def unpack(data: bytes) -> Any:
     """Undo `pack`. Tuples come back as lists, and structs as dicts."""
-    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
+    if len(data) < _HEADER.size or not data.startswith(MAGIC):
         raise UserError("the saved state is corrupt, or was not written by stream-cluster")
     _, version, checksum = _HEADER.unpack_from(data)
     if version > VERSION:

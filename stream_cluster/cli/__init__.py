@@ -1,6 +1,6 @@
 """The `stream-cluster` command.
 
-Each command is a module of this package with `configure(parser)` and `run(arguments) -> exit status`.
+Each command is a module of this package with `configure(parser)` and `run(arguments, settings) -> status`.
 Only the chosen one is imported, and it leaves its heavy imports to `run`, so that `--help` is quick.
 """
 
@@ -13,6 +13,11 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from stream_cluster.errors import UserError
+from stream_cluster.logs import configure_logs
+from stream_cluster.settings import load_settings
+from stream_cluster.text import printable
+
+log = logging.getLogger(__name__)
 
 COMMANDS = {
     "demo": "Watch a simulated plant being clustered live. Needs no broker.",
@@ -23,19 +28,24 @@ COMMANDS = {
     "simulate": "Make the readings of a simulated plant.",
     "tail": "Follow the labels on a topic, or its cluster events.",
     "clusters": "Describe the live clusters in real units.",
+    "model": "Export, import or reset a group's model.",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("stream_cluster").setLevel(logging.INFO)
+    log_format = "text"
     try:
         arguments = _parser(chosen=words[0] if words else None).parse_args(words)
-        status: int = arguments.run(arguments)
+        settings = load_settings(arguments)
+        configure_logs(log_format := settings.log_format)
+        status: int = arguments.run(arguments, settings)
         sys.stdout.flush()
     except UserError as error:
-        print(f"stream-cluster: {error}", file=sys.stderr)
+        if log_format == "json":
+            log.error("%s", error)
+        else:
+            print("stream-cluster:", "\n  ".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return 1
     except BrokenPipeError:
         # Python flushes standard output once more on exit, which must not fail again.
@@ -43,6 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    except Exception:
+        if log_format != "json":
+            raise
+        log.exception("Stopped by an unexpected error")
+        return 1
     return status
 
 

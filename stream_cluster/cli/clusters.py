@@ -2,12 +2,13 @@
 
 import argparse
 import logging
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from stream_cluster.errors import UserError
-from stream_cluster.settings import add_flags, load_settings
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
 from stream_cluster.text import printable
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ DEFAULT_DEPTH = 2
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="FILE", help="describe this exported model instead")
     parser.add_argument(
         "--format",
         choices=["table", "tree", "json"],
@@ -30,20 +32,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="levels of the concept tree (default: %(default)s)",
     )
-    add_flags(parser, ["bootstrap_servers", "output_topic", "group", "client"])
+    add_flags(parser, [*CONNECTION_SETTINGS, "output_topic", "group"])
 
 
-def run(arguments: argparse.Namespace) -> int:
-    settings = load_settings(arguments)
-    group = settings.consumer_group
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    group = "" if arguments.model else settings.consumer_group
     if arguments.depth < 1:
         raise UserError("--depth must be at least 1")
 
+    from stream_cluster.cli.model_files import read_model
     from stream_cluster.kafka import connect
     from stream_cluster.worker.state import read_live_engine
 
     logging.getLogger("stream_cluster.readings").setLevel(logging.WARNING)  # The worker has logged the roles.
-    engine = read_live_engine(connect(settings), group)
+    engine = read_model(arguments.model) if arguments.model else read_live_engine(connect(settings), group)
     if arguments.format == "json":
         _print_json(engine, arguments.depth)
     else:

@@ -13,7 +13,7 @@ import msgspec
 
 from stream_cluster.errors import UserError
 from stream_cluster.kafka import connect
-from stream_cluster.settings import Settings, add_flags, load_settings
+from stream_cluster.settings import CONNECTION_SETTINGS, DEFINITIONS, Settings, add_flags
 
 RATE = 1_000
 TICK = 0.1
@@ -30,17 +30,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, ["k", "metrics_host", "metrics_port"])
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
     if not arguments.duration > 0:
         raise UserError("--duration must be above zero")
-    # Whatever broker and topics the environment names, the demo keeps to its own.
-    settings = msgspec.structs.replace(
-        load_settings(arguments),
-        input_topic="readings",
-        output_topic="labels",
-        group=None,
-        client="confluent-kafka",
-    )
+    # Whatever broker, login and topics the environment names, the demo keeps to its own.
+    own = {name: DEFINITIONS[name].default for name in (*CONNECTION_SETTINGS, "group", "frozen")}
+    settings = msgspec.structs.replace(settings, input_topic="readings", output_topic="labels", **own)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         _demonstrate(settings, arguments.duration)

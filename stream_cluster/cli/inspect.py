@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from stream_cluster.cli.lines import BadLines, add_date_order
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.settings import FIELD_SETTINGS, Settings, add_flags, load_settings
+from stream_cluster.settings import CONNECTION_SETTINGS, FIELD_SETTINGS, Settings, add_flags
 from stream_cluster.text import printable
 
 if TYPE_CHECKING:
@@ -33,14 +33,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_flags(
         parser,
-        ["bootstrap_servers", "input_topic", "client", "encoding", "schema_registry_url", *FIELD_SETTINGS],
+        [*CONNECTION_SETTINGS, "input_topic", "encoding", "schema_registry_url", *FIELD_SETTINGS],
     )
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.readings.survey import Survey
 
-    settings = load_settings(arguments)
     if arguments.count < 1:
         raise UserError("--count must be at least 1")
     if not arguments.file and not settings.input_topic:

@@ -17,7 +17,7 @@ from stream_cluster.cli.lines import BadLines, add_file_argument, print_lines
 from stream_cluster.cli.progress import show_progress
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.settings import FIELD_SETTINGS, Settings, add_flags, load_settings
+from stream_cluster.settings import FIELD_SETTINGS, Settings, add_flags
 
 if TYPE_CHECKING:
     from stream_cluster.engine import Engine
@@ -38,7 +38,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--events", type=Path, metavar="FILE", help="write the cluster events here, as JSON Lines"
     )
-    parser.add_argument(
+    parser.add_argument("--save-model", type=Path, metavar="FILE", help="write the learned model here")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--model", type=Path, metavar="FILE", help="label with this exported model, and learn nothing"
+    )
+    source.add_argument(
         "--final",
         action="store_true",
         help="learn the whole file first, then label it with the final clusters",
@@ -46,13 +51,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, ["encoding", "k", "half_life", "infer", *FIELD_SETTINGS])
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    from stream_cluster.cli.model_files import check_destination, read_model, write_model
     from stream_cluster.engine import Engine
     from stream_cluster.models.compiling import compile_kernels
     from stream_cluster.readings.files import read_file
 
-    settings = load_settings(arguments)
-    engine = Engine(settings)
+    settings = msgspec.structs.replace(settings, frozen=False)  # The worker's setting. Here --model decides.
+    engine = read_model(arguments.model, settings) if arguments.model else Engine(settings)
+    if arguments.save_model:
+        check_destination(arguments.save_model)
     bad_lines = BadLines(arguments.file)
     blocks = read_file(arguments.file, settings.encoding, arguments.date_order)
     # A file that cannot be read should say so before the kernels compile.
@@ -63,13 +71,19 @@ def run(arguments: argparse.Namespace) -> int:
         advance = stack.enter_context(show_progress("Labelling", prints=True))
         # The second pass reads a copy, since a pipe cannot be read twice and a log may have grown.
         copy = stack.enter_context(tempfile.TemporaryFile("w+b")) if arguments.final else None
-        for lines, labels in _learn(engine, settings, blocks, bad_lines, events):
+        if arguments.model:
+            labelled = _label_frozen(engine, blocks, bad_lines)
+        else:
+            labelled = _learn(engine, settings, blocks, bad_lines, events)
+        for lines, labels in labelled:
             if copy:
                 packed = msgspec.msgpack.encode(Batch.from_lines(lines.numbers, lines.values))
                 copy.write(len(packed).to_bytes(8) + packed)
             else:
                 print_lines(labels)
             advance(len(labels))
+        if arguments.save_model:
+            write_model(arguments.save_model, engine)
         if copy:
             copy.seek(0)
             engine.partitions.forget()
@@ -79,6 +93,15 @@ def run(arguments: argparse.Namespace) -> int:
     if not any(model.clusters() for model in engine.models.values()):
         _log.warning("No clusters after %d readings: too few of them, or no field is a feature", engine.count)
     return bad_lines.finish()
+
+
+def _label_frozen(
+    engine: "Engine", blocks: Iterable["Lines"], bad_lines: BadLines
+) -> Iterator[tuple["Lines", list[bytes]]]:
+    for lines in blocks:
+        outcome = engine.label(engine.read(Batch.from_lines(lines.numbers, lines.values)), learn=False)
+        yield lines, outcome.labels
+        bad_lines.report(lines.problems, lines.numbers, outcome.dead_letters)
 
 
 def _learn(

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 
 from stream_cluster.messages import DeadLetter
+from stream_cluster.text import printable
 
 _MOST_SHOWN = 100
 
@@ -45,7 +46,7 @@ class BadLines:
         ):
             self._count += 1
             if self._count <= _MOST_SHOWN:
-                print(f"{self._name}, line {number}: {detail}", file=sys.stderr)
+                print(printable(f"{self._name}, line {number}: {detail}"), file=sys.stderr)
 
     def finish(self) -> int:
         """Print the total, and return the command's exit status."""

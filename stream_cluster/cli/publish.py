@@ -9,7 +9,7 @@ from stream_cluster.cli.lines import BadLines, add_file_argument
 from stream_cluster.cli.progress import show_progress
 from stream_cluster.cli.sending import add_sending_flags, open_sender
 from stream_cluster.messages import Batch
-from stream_cluster.settings import load_settings
+from stream_cluster.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_sending_flags(parser, "encoding")
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.readings.encodings import make_decoder
     from stream_cluster.readings.files import read_file
     from stream_cluster.readings.reader import read_batch
 
-    settings = load_settings(arguments)
     topic = settings.required("input_topic")
     bad_lines = BadLines(arguments.file)
     blocks = read_file(arguments.file, settings.encoding, arguments.date_order)

@@ -4,18 +4,18 @@ import argparse
 import signal
 import sys
 
-from stream_cluster.settings import add_flags, load_settings
+from stream_cluster.settings import Settings, add_flags
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_flags(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    settings = load_settings(arguments)
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
     # Until the worker exists there is nothing to commit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
+    from stream_cluster.health import Health
     from stream_cluster.server import serve_metrics
     from stream_cluster.worker.loop import Worker
 
@@ -27,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     signal.signal(signal.SIGTERM, stop)
     signal.signal(signal.SIGINT, stop)
-    with serve_metrics(lambda: worker.monitor.view, settings.metrics_host, settings.metrics_port):
+    health = Health(worker.monitor)
+    with serve_metrics(lambda: worker.monitor.view, settings.metrics_host, settings.metrics_port, health):
         worker.run()
     return 0

@@ -6,13 +6,13 @@ from contextlib import closing, contextmanager
 
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.topics import ensure_topic
-from stream_cluster.settings import Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
 
 Send = Callable[[Sequence[bytes], Sequence[bytes | None]], None]
 
 
 def add_sending_flags(parser: argparse.ArgumentParser, *more: str) -> None:
-    add_flags(parser, ["bootstrap_servers", "input_topic", "client", *more])
+    add_flags(parser, [*CONNECTION_SETTINGS, "input_topic", *more])
 
 
 @contextmanager

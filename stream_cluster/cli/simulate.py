@@ -11,7 +11,7 @@ from stream_cluster.cli.lines import print_lines
 from stream_cluster.cli.progress import show_progress
 from stream_cluster.cli.sending import add_sending_flags, open_sender
 from stream_cluster.errors import UserError
-from stream_cluster.settings import load_settings
+from stream_cluster.settings import Settings
 
 _LIVE_RATE = 1000.0
 _LARGEST_STEP = 10_000
@@ -33,10 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_sending_flags(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.simulator import Plant
 
-    settings = load_settings(arguments)
     count, rate = arguments.count, arguments.rate
     if count is not None and count < 1:
         raise UserError("--count must be 1 or more")

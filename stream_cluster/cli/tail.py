@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 
 from stream_cluster.errors import UserError
-from stream_cluster.settings import add_flags, load_settings
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
 
 # JSON lets DEL and the C1 controls through unescaped, and a topic may hold anything.
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -18,15 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--events", action="store_true", help="follow the cluster events, not the labels")
     parser.add_argument("--count", type=int, metavar="N", help="stop after N records")
-    add_flags(parser, ["bootstrap_servers", "output_topic", "client"])
+    add_flags(parser, [*CONNECTION_SETTINGS, "output_topic"])
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.kafka import connect
     from stream_cluster.kafka.topics import require_topic
     from stream_cluster.worker.layout import events_topic
 
-    settings = load_settings(arguments)
     topic = settings.required("output_topic")
     if arguments.events:
         topic = events_topic(topic)

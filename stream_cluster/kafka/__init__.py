@@ -9,7 +9,7 @@ def connect(settings: Settings) -> Client:
     if settings.client == "kafka-python":
         from stream_cluster.kafka.kafka_python import KafkaPythonClient
 
-        return KafkaPythonClient(settings.bootstrap_servers)
+        return KafkaPythonClient(settings)
     from stream_cluster.kafka.confluent import ConfluentClient
 
-    return ConfluentClient(settings.bootstrap_servers)
+    return ConfluentClient(settings)

@@ -2,11 +2,11 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import groupby, repeat
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
@@ -15,8 +15,14 @@ from confluent_kafka.cimpl import NewTopic
 from stream_cluster.kafka import interface
 from stream_cluster.kafka.deadline import clean_up, within
 from stream_cluster.kafka.interface import CALL_TIMEOUT, Assignment, Committed, Refused, Retriable
+from stream_cluster.kafka.security import Security
 from stream_cluster.messages import Batch, Headers
+from stream_cluster.settings import Settings
 
+T = TypeVar("T")
+Open = Callable[[Any, Mapping[str, Any]], Any]
+
+FIRST_TRY_SECONDS = 2.0  # A wrong password shows by then.
 POLL_MESSAGES = 5_000
 GATHER_SECONDS = 0.05  # `consume` waits out its whole timeout unless it can fill the batch.
 
@@ -57,6 +63,11 @@ def _trying(action: str) -> Iterator[None]:
         raise kind(f"Could not {action}: {error.str()}") from exception
 
 
+def _is_wrong_login(error: KafkaError) -> bool:
+    """The same code reports a connection that broke during the login, with a cause marked as local."""
+    return error.code() == KafkaError._AUTHENTICATION and "Local:" not in error.str()
+
+
 def _headers(messages: list[Message]) -> list[Any]:
     """The library gives none of a message's headers if a name is not UTF-8. Asking it twice is unsafe."""
     found: list[Any] = []
@@ -69,28 +80,63 @@ def _headers(messages: list[Message]) -> list[Any]:
             found.append([("stream-cluster.unreadable-headers", b"a name is not UTF-8")])
 
 
+def _is_embedded(admin: AdminClient, topic: str) -> bool:
+    return str(admin.list_topics(topic, CALL_TIMEOUT).cluster_id).startswith("mockCluster")
+
+
 class ConfluentClient:
-    def __init__(self, bootstrap_servers: str) -> None:
-        self._servers = bootstrap_servers
+    def __init__(self, settings: Settings) -> None:
+        self._security = Security(settings)
+        security = {
+            "security.protocol": self._security.protocol,
+            "ssl.ca.location": settings.tls_ca_file,
+            "ssl.certificate.location": settings.tls_cert_file,
+            "ssl.key.location": settings.tls_key_file or settings.tls_cert_file,
+            "ssl.key.password": settings.tls_key_password,
+            "sasl.mechanism": self._security.mechanism,
+            "sasl.username": settings.sasl_username,
+            "sasl.password": settings.sasl_password,
+        }
+        self._options = settings.client_options
         self._config: dict[str, Any] = {
-            "bootstrap.servers": bootstrap_servers,
+            "bootstrap.servers": settings.bootstrap_servers,
             "client.id": "stream-cluster",
             "log_level": 0,
             "logger": _SILENT,
             "reconnect.backoff.max.ms": 1_000,
             "socket.nagle.disable": True,
             "allow.auto.create.topics": False,
+            **{name: value for name, value in security.items() if value},
         }
 
-    def topics(self) -> dict[str, int]:
+    def _open(self, kind: Callable[[dict[str, Any]], T], tuning: Mapping[str, Any]) -> T:
         try:
-            metadata = AdminClient(self._config).list_topics(timeout=CALL_TIMEOUT)
-        except KafkaException as error:
-            raise interface.unreachable(self._servers) from error
-        return {name: len(topic.partitions) for name, topic in metadata.topics.items()}
+            return kind({**self._config, **tuning, **self._options})
+        except (KafkaException, TypeError, ValueError) as error:
+            problem = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+            raise Refused(f"confluent-kafka refuses its options: {self._security.redact(problem)}") from None
+
+    def topics(self) -> dict[str, int]:
+        errors: list[KafkaError] = []  # The reason for a failed connection comes only by this callback.
+        admin = self._open(AdminClient, {"error_cb": errors.append})
+        deadline = time.monotonic() + CALL_TIMEOUT
+        wait = FIRST_TRY_SECONDS
+        while True:
+            with suppress(KafkaException):
+                return {
+                    name: len(each.partitions)
+                    for name, each in admin.list_topics(timeout=wait).topics.items()
+                }
+            admin.poll(0)
+            causes = (each for each in errors if each.code() != KafkaError._ALL_BROKERS_DOWN)
+            failures = [self._security.no_connection(each.str(), _is_wrong_login(each)) for each in causes]
+            if refusals := [failure for failure in failures if isinstance(failure, Refused)]:
+                raise refusals[0]
+            if (wait := deadline - time.monotonic()) < FIRST_TRY_SECONDS:
+                raise failures[-1] if failures else self._security.no_connection("", wrong_login=False)
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        admin = AdminClient(self._config)
+        admin = self._open(AdminClient, {})
         request = [NewTopic(name, partitions, config=dict(config))]
         with _trying(f"create the topic {name!r}"):
             try:
@@ -100,11 +146,10 @@ class ConfluentClient:
                     raise
 
     def size_limits(self, topics: Sequence[str]) -> dict[str, int]:
-        admin = AdminClient(self._config)
+        admin = self._open(AdminClient, {})
         limits = {}
         with _trying("get the topics' size limits"):
-            cluster = admin.list_topics(topics[0], CALL_TIMEOUT)
-            if cluster.controller_id not in cluster.brokers:  # As in the embedded broker.
+            if _is_embedded(admin, topics[0]):
                 return {}
             request = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
             for resource, answer in admin.describe_configs(request, request_timeout=CALL_TIMEOUT).items():
@@ -115,30 +160,45 @@ class ConfluentClient:
                     limits[resource.name] = int(entry.value)
         return limits
 
+    def cleanup_policy(self, topic: str) -> str | None:
+        admin = self._open(AdminClient, {})
+        with _trying(f"get the settings of {topic!r}"):
+            if _is_embedded(admin, topic):
+                return None
+            request = [ConfigResource(ResourceType.TOPIC, topic)]
+            (answer,) = admin.describe_configs(request, request_timeout=CALL_TIMEOUT).values()
+            return str(answer.result()["cleanup.policy"].value)
+
+    def members(self, group: str) -> int:
+        admin = self._open(AdminClient, {})
+        with _trying(f"describe the group {group!r}"):
+            answer = admin.describe_consumer_groups([group], request_timeout=CALL_TIMEOUT)[group]
+            return len(answer.result().members)
+
     def join(self, group: str, topic: str) -> interface.Membership:
-        return _Membership(self._config, group, topic)
+        return _Membership(self._open, group, topic)
 
     def reader(self, topic: str, group: str | None = None) -> interface.Reader:
-        return _Reader(self._config, topic, group)
+        return _Reader(self._open, topic, group)
 
     def producer(
         self, transactional_id: str | None = None, batch_bytes: int = interface.BATCH_BYTES
     ) -> interface.Producer:
-        return _Producer(self._config, transactional_id, batch_bytes)
+        return _Producer(self._open, transactional_id, batch_bytes)
 
 
 class _Membership:
-    def __init__(self, config: dict[str, Any], group: str, topic: str) -> None:
+    def __init__(self, open_client: Open, group: str, topic: str) -> None:
         self._group = group
         self._assignment: Assignment | None = None
-        self._consumer = Consumer(
+        self._consumer: Consumer = open_client(
+            Consumer,
             {
-                **config,
                 "group.id": group,
                 "enable.auto.commit": False,
                 "session.timeout.ms": interface.SESSION_TIMEOUT_MS,
                 "heartbeat.interval.ms": interface.HEARTBEAT_MS,
-            }
+            },
         )
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
 
@@ -165,12 +225,12 @@ class _Membership:
 
 
 class _Reader:
-    def __init__(self, config: dict[str, Any], topic: str, group: str | None) -> None:
+    def __init__(self, open_client: Open, topic: str, group: str | None) -> None:
         self._topic = topic
         self._starts: Mapping[int, int] = {}
-        self._consumer = Consumer(
+        self._consumer: Consumer = open_client(
+            Consumer,
             {
-                **config,
                 "group.id": group or "stream-cluster",  # Required, though a reader never joins or commits.
                 "enable.auto.commit": False,
                 "auto.offset.reset": "earliest",
@@ -178,7 +238,7 @@ class _Reader:
                 "fetch.wait.max.ms": interface.FETCH_WAIT_MS,
                 "fetch.queue.backoff.ms": 10,
                 "queued.max.messages.kbytes": 16_384,
-            }
+            },
         )
 
     def bounds(self, partition: int) -> tuple[int, int]:
@@ -239,10 +299,9 @@ class _Reader:
 
 
 class _Producer:
-    def __init__(self, config: dict[str, Any], transactional_id: str | None, batch_bytes: int) -> None:
+    def __init__(self, open_client: Open, transactional_id: str | None, batch_bytes: int) -> None:
         failures: list[tuple[KafkaError, str | None]] = []
-        config = {
-            **config,
+        config: dict[str, Any] = {
             "enable.idempotence": True,
             "partitioner": "murmur2_random",
             "compression.type": "lz4",
@@ -260,7 +319,7 @@ class _Producer:
         self._failures = failures
         self._in_transaction = False
         self._known_topics: set[str] = set()
-        self._producer = Producer(config)
+        self._producer: Producer = open_client(Producer, config)
         if transactional_id:
             with _trying("start transactions"):
                 self._producer.init_transactions(CALL_TIMEOUT)
@@ -312,6 +371,11 @@ class _Producer:
 
         with self._reporting_failures(), _trying("commit"):
             within(CALL_TIMEOUT, finish)  # With the broker down, these calls outstay their own timeouts.
+        self._in_transaction = False
+
+    def commit_messages(self) -> None:
+        with self._reporting_failures(), _trying("commit"):
+            within(CALL_TIMEOUT, lambda: self._producer.commit_transaction(CALL_TIMEOUT))
         self._in_transaction = False
 
     @contextmanager

@@ -102,6 +102,9 @@ class Producer(Protocol):
     def commit(self, topic: str, offsets: Mapping[int, Committed], assignment: Assignment) -> None:
         """Commit what was sent together with the group's offsets, unless the assignment is out of date."""
 
+    def commit_messages(self) -> None:
+        """Commit what was sent, with no offsets."""
+
     def close(self) -> None:
         """Abort an open transaction, and drop whatever was not flushed."""
 
@@ -118,6 +121,12 @@ class Client(Protocol):
     def size_limits(self, topics: Sequence[str]) -> dict[str, int]:
         """Each topic's max.message.bytes, except where the broker will not tell."""
 
+    def cleanup_policy(self, topic: str) -> str | None:
+        """The topic's cleanup.policy. Only the embedded broker has none."""
+
+    def members(self, group: str) -> int:
+        """How many members the group has now."""
+
     def join(self, group: str, topic: str) -> Membership: ...
 
     def reader(self, topic: str, group: str | None = None) -> Reader: ...
@@ -127,10 +136,3 @@ class Client(Protocol):
 
         A topic's size limit applies to each batch of messages, so `batch_bytes` must be within it.
         """
-
-
-def unreachable(bootstrap_servers: str) -> Retriable:
-    return Retriable(
-        f"No Kafka broker answers at {bootstrap_servers}. Check that it is running, "
-        "and that --bootstrap-servers gives its host and port."
-    )

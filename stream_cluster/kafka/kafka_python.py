@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import repeat
 from operator import attrgetter
@@ -16,7 +16,9 @@ from stream_cluster.kafka import interface
 from stream_cluster.kafka.deadline import clean_up, within
 from stream_cluster.kafka.header_names import tolerate_any_header_name
 from stream_cluster.kafka.interface import CALL_TIMEOUT, Assignment, Committed, Refused, Retriable
+from stream_cluster.kafka.security import Security
 from stream_cluster.messages import Batch, Headers
+from stream_cluster.settings import Settings
 
 POLL_MESSAGES = 2_000
 UNFLUSHED_BYTES = 32 << 20  # The library's own buffer has no limit.
@@ -24,8 +26,13 @@ TIMEOUT_MS = int(CALL_TIMEOUT * 1000)
 
 # The library logs each retry as an error. What matters reaches us as an exception.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
+_CONNECTIONS = logging.getLogger("kafka.net.manager")
+_CONNECTIONS.setLevel(logging.WARNING)
+_CONNECTIONS.propagate = False
+_CONNECTIONS.addHandler(logging.NullHandler())
 tolerate_any_header_name()
 
+_WRONG_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _REFUSALS = (
     errors.ClusterAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -57,21 +64,76 @@ def _trying(action: str) -> Iterator[None]:
         raise kind(f"Could not {action}: {error}") from error
 
 
+@contextmanager
+def _bootstrap_failures() -> Iterator[list[Exception]]:
+    """Collect why connections fail. The library logs that, and raises only a timeout."""
+    failures: list[Exception] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        failures.extend(each for each in record.args or () if isinstance(each, Exception))
+        return True
+
+    _CONNECTIONS.addFilter(collect)
+    try:
+        yield failures
+    finally:
+        _CONNECTIONS.removeFilter(collect)
+
+
+def _typed_options(options: Mapping[str, str]) -> dict[str, object]:
+    defaults = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+    typed: dict[str, object] = {}
+    for dotted, text in options.items():
+        name = dotted.replace(".", "_")
+        if name not in defaults:
+            raise Refused(f"kafka-python has no option {name!r}.")
+        if isinstance(defaults[name], bool):
+            if text.lower() not in ("true", "false"):
+                raise Refused(f"The client option {name} must be true or false.")
+            typed[name] = text.lower() == "true"
+        elif isinstance(defaults[name], int | float) or name.endswith("_bytes"):
+            if not text.isdecimal():
+                raise Refused(f"The client option {name} must be a whole number.")
+            typed[name] = int(text)
+        else:
+            typed[name] = text
+    return typed
+
+
 class KafkaPythonClient:
-    def __init__(self, bootstrap_servers: str) -> None:
-        self._servers = bootstrap_servers
+    def __init__(self, settings: Settings) -> None:
+        self._security = Security(settings)
+        self._options = _typed_options(settings.client_options)
         self._config: dict[str, Any] = {
-            "bootstrap_servers": bootstrap_servers.replace(" ", "").split(","),
+            "bootstrap_servers": settings.bootstrap_servers.replace(" ", "").split(","),
             "client_id": "stream-cluster",
             "bootstrap_timeout_ms": TIMEOUT_MS,
             "reconnect_backoff_max_ms": 1_000,
+            "security_protocol": self._security.protocol,
+            "ssl_cafile": settings.tls_ca_file,
+            "ssl_certfile": settings.tls_cert_file,
+            "ssl_keyfile": settings.tls_key_file,
+            "ssl_password": settings.tls_key_password,
+            "sasl_mechanism": self._security.mechanism,
+            "sasl_plain_username": settings.sasl_username,
+            "sasl_plain_password": settings.sasl_password,
         }
 
+    def _open(self, kind: Any, **tuning: object) -> Any:
+        options = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
+        with _bootstrap_failures() as failures:
+            try:
+                return kind(**self._config | tuning | options)
+            except (errors.KafkaConfigurationError, AssertionError, TypeError) as error:
+                raise Refused(
+                    f"kafka-python refuses its options: {self._security.redact(str(error))}"
+                ) from None
+            except (errors.KafkaError, ValueError) as error:
+                cause = failures[-1] if failures else error
+                raise self._security.no_connection(str(cause), isinstance(cause, _WRONG_LOGIN)) from None
+
     def _admin(self) -> Any:
-        try:
-            return closing(KafkaAdminClient(**self._config))
-        except (errors.KafkaError, ValueError) as error:
-            raise interface.unreachable(self._servers) from error
+        return closing(self._open(KafkaAdminClient))
 
     def topics(self) -> dict[str, int]:
         with self._admin() as admin, _trying("list the topics"):
@@ -93,17 +155,32 @@ class KafkaPythonClient:
             found = within(CALL_TIMEOUT, lambda: admin.describe_configs(request, config_filter="all"))
         return {topic: int(each[name]["value"]) for topic, each in found["topic"].items() if name in each}
 
-    def _consumer(self, group: str | None, **options: object) -> Any:
-        with _trying("connect"):
-            return KafkaConsumer(
-                **self._config,
-                **options,
-                group_id=group,
-                enable_auto_commit=False,
-                allow_auto_create_topics=False,
-                auto_offset_reset="earliest",
-                metrics_enabled=False,
-            )
+    def cleanup_policy(self, topic: str) -> str | None:
+        name = "cleanup.policy"
+        request = [ConfigResource("TOPIC", topic, {name: None})]
+        with self._admin() as admin, _trying(f"get the settings of {topic!r}"):
+            found = within(CALL_TIMEOUT, lambda: admin.describe_configs(request, config_filter="all"))
+        if name not in found["topic"].get(topic, {}):  # The library drops the broker's error.
+            raise Refused(f"Kafka does not show the settings of {topic!r}.")
+        return str(found["topic"][topic][name]["value"])
+
+    def members(self, group: str) -> int:
+        with self._admin() as admin, _trying(f"describe the group {group!r}"):
+            found = within(CALL_TIMEOUT, lambda: admin.describe_groups([group]))[group]
+        if found["error"] and errors.GroupIdNotFoundError.__name__ not in found["error"]:
+            raise Retriable(f"Could not describe the group {group!r}: {found['error']}")
+        return len(found["members"])
+
+    def _consumer(self, group: str | None, **tuning: object) -> Any:
+        return self._open(
+            KafkaConsumer,
+            **tuning,
+            group_id=group,
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            auto_offset_reset="earliest",
+            metrics_enabled=False,
+        )
 
     def join(self, group: str, topic: str) -> interface.Membership:
         consumer = self._consumer(
@@ -125,7 +202,7 @@ class KafkaPythonClient:
     def producer(
         self, transactional_id: str | None = None, batch_bytes: int = interface.BATCH_BYTES
     ) -> interface.Producer:
-        return _Producer(self._config, transactional_id, batch_bytes)
+        return _Producer(self._open, transactional_id, batch_bytes)
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -216,25 +293,26 @@ class _Reader:
 
 
 class _Producer:
-    def __init__(self, config: dict[str, Any], transactional_id: str | None, batch_bytes: int) -> None:
+    def __init__(
+        self, open_client: Callable[..., Any], transactional_id: str | None, batch_bytes: int
+    ) -> None:
         self._in_transaction = False
         self._unflushed: list[tuple[str, list[Any]]] = []
         self._unflushed_bytes = 0
-        with _trying("connect"):
-            self._producer = KafkaProducer(
-                **config,
-                transactional_id=transactional_id,
-                transaction_timeout_ms=interface.TRANSACTION_TIMEOUT_MS,
-                enable_idempotence=True,
-                allow_auto_create_topics=False,
-                compression_type="lz4",
-                batch_size=min(batch_bytes, 512 << 10),
-                linger_ms=20,
-                max_block_ms=TIMEOUT_MS,
-                max_request_size=interface.MAX_MESSAGE_BYTES,
-                retry_backoff_ms=interface.RETRY_BACKOFF_MS,
-                metrics_enabled=False,
-            )
+        self._producer = open_client(
+            KafkaProducer,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=interface.TRANSACTION_TIMEOUT_MS,
+            enable_idempotence=True,
+            allow_auto_create_topics=False,
+            compression_type="lz4",
+            batch_size=min(batch_bytes, 512 << 10),
+            linger_ms=20,
+            max_block_ms=TIMEOUT_MS,
+            max_request_size=interface.MAX_MESSAGE_BYTES,
+            retry_backoff_ms=interface.RETRY_BACKOFF_MS,
+            metrics_enabled=False,
+        )
         if transactional_id:
             try:
                 with _trying("start transactions"):
@@ -292,6 +370,12 @@ class _Producer:
         self.flush()
         with _trying("commit"):
             within(CALL_TIMEOUT, finish)
+        self._in_transaction = False
+
+    def commit_messages(self) -> None:
+        self.flush()
+        with _trying("commit"):
+            within(CALL_TIMEOUT, self._producer.commit_transaction)
         self._in_transaction = False
 
     def close(self) -> None:

@@ -59,7 +59,7 @@ def fetch_jars():
 class LocalBroker:
     """A broker process that can be stopped and started again with its data."""
 
-    def __init__(self, directory, port=None):
+    def __init__(self, directory, port=None, extra=None, format_options=()):
         self.address = f"127.0.0.1:{port or free_port()}"
         self.process = None
         self._log = directory / "broker.log"
@@ -75,10 +75,12 @@ class LocalBroker:
             "controller.quorum.voters": f"1@{controller}",
             "log.dirs": (directory / "data").as_posix(),
         }
+        if extra:
+            properties |= extra | {"listeners": f"{properties['listeners']},{extra['listeners']}"}
         self._properties.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         command = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", self._properties]
-        result = subprocess.run([*self._java, *command], capture_output=True, text=True)
+        result = subprocess.run([*self._java, *command, *format_options], capture_output=True, text=True)
         if result.returncode:
             raise NoBroker(f"Kafka, which needs Java 17 or later, did not run:\n{result.stderr[-2000:]}")
 
@@ -104,9 +106,9 @@ class LocalBroker:
 
 
 @contextlib.contextmanager
-def local_broker(port=None):
+def local_broker(port=None, **options):
     with tempfile.TemporaryDirectory(prefix="kafka-") as directory:
-        broker = LocalBroker(Path(directory), port)
+        broker = LocalBroker(Path(directory), port, **options)
         try:
             broker.start()
             yield broker

@@ -1,0 +1,59 @@
+"""Exported models. A file holds one snapshot of the engine."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from stream_cluster.engine import Engine
+from stream_cluster.errors import UserError
+from stream_cluster.settings import FIELD_SETTINGS, Settings
+from stream_cluster.snapshot import MAGIC
+
+_SAVED_SETTINGS = ("k", "half_life", *FIELD_SETTINGS)
+
+
+def read_model(path: Path, settings: Settings | None = None) -> Engine:
+    """The model in a file. Where `settings` are at their defaults, those that it was learned with apply."""
+    try:
+        data = path.read_bytes()
+        engine = Engine.restore(None, data)
+        if settings:
+            defaults = Settings()
+            unset = [name for name in _SAVED_SETTINGS if getattr(settings, name) == getattr(defaults, name)]
+            saved = {name: getattr(engine._settings, name) for name in unset}
+            engine = Engine.restore(msgspec.structs.replace(settings, **saved), data)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except UserError as error:
+        raise UserError(f"cannot use the model in {path}: {error}") from None
+    engine.partitions.forget()  # Half-joined readings belong to the stream that the model came from.
+    return engine
+
+
+def check_destination(path: Path) -> None:
+    """Fail before the work is done. Only a model is overwritten, never the readings or the settings."""
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds_model(path))):
+            raise UserError(f"{path} exists and is not a model; choose another name")
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_model(path: Path, engine: Engine) -> None:
+    """An older model in the file stays until the new one is whole."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(engine.snapshot())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _holds_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC

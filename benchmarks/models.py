@@ -26,7 +26,7 @@ def words(count, attributes=16):
     rng = np.random.default_rng(0)
     usual = rng.integers(4, size=(4, attributes))[rng.integers(4, size=count)]
     codes = np.where(rng.random(usual.shape) < 0.75, usual, rng.integers(4, size=usual.shape))
-    return {f"a{j}": [f"v{code}" for code in column] for j, column in enumerate(codes.T.tolist())}
+    return {f"a{j}": ["abcd"[code] for code in column] for j, column in enumerate(codes.T.tolist())}
 
 
 def compare(work, ours, peer, theirs):

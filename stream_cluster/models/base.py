@@ -1,7 +1,7 @@
 """What both online models share: the River interface, labels, events and saved state."""
 
 import abc
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -117,8 +117,7 @@ class OnlineClusterer(base.Clusterer):
         the number of sensors seen, at each row.
         """
         context = {WEIGHT: weights, TIME: times, SENSORS: sensors}
-        ids, strains = _joined(self._learn_table(X, context) if learn else self._label_table(X))
-        return Labels(ids, 1 / (1 + strains), (strains > OUTLIER_STRAIN) & (ids >= 0))
+        return to_labels(self._learn_table(X, context) if learn else self._label_table(X))
 
     def expect_gaps(self, readings: int) -> None:
         """Say that the stream's sources take turns, so that a live cluster can miss this many readings."""
@@ -172,13 +171,21 @@ class OnlineClusterer(base.Clusterer):
     def _label_table(self, table: Any) -> list[tuple[Ints, Floats]]:
         return [label(values, *self._memory.table) for values in self._intake.values(table)]
 
-    def _learn_table(self, table: Any, context: Context) -> list[tuple[Ints, Floats]]:
+    def _learn_table(
+        self, table: Any, context: Context, peek: Callable[[Floats], None] | None = None
+    ) -> list[tuple[Ints, Floats]]:
+        """`peek` is shown each block's values just before the block is learned."""
         if self._timed and context[TIME] is None:
             raise ValueError(_NO_TIME)
         parts = []
         for rows, waiting in self._intake.rows_to_learn(table, context, self._add_column):
-            ids, strains = self._step(rows)
-            parts.append((ids[waiting:], strains[waiting:]))
+            while len(rows):
+                stop = self._block if peek else len(rows)
+                if peek:
+                    peek(rows[waiting:stop, : self._intake.fields.width])
+                ids, strains = self._step(rows[:stop])
+                parts.append((ids[waiting:], strains[waiting:]))
+                rows, waiting = rows[stop:], 0
         return parts
 
     def _step(self, rows: Floats) -> tuple[Ints, Floats]:
@@ -244,7 +251,13 @@ class OnlineClusterer(base.Clusterer):
             parameters["half_life"] = timedelta(seconds=parameters["half_life"])
         type(self).__init__(self, **parameters)
         self._intake = Intake(Fields.from_state(state["fields"]), state["waiting"].tobytes())
+        self._block = learning.block_size(memory.count)
         self._memory, self._events = memory, msgspec.convert(state["events"], list[Event])
+
+
+def to_labels(parts: list[tuple[Ints, Floats]]) -> Labels:
+    ids, strains = _joined(parts)
+    return Labels(ids, 1 / (1 + strains), (strains > OUTLIER_STRAIN) & (ids >= 0))
 
 
 def _joined(parts: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:

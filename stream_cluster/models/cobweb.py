@@ -8,13 +8,13 @@ import numpy as np
 
 from stream_cluster.arrays import Bools, Floats, Ints
 from stream_cluster.models.arguments import HalfLife, is_count, is_positive, require
-from stream_cluster.models.base import OnlineClusterer
+from stream_cluster.models.base import Labels, OnlineClusterer, to_labels
 from stream_cluster.models.concepts import ConceptTree
 from stream_cluster.models.explaining import Explainer
 from stream_cluster.models.fields import Reading, Value
 from stream_cluster.models.grouping import Grouping
 from stream_cluster.models.labelling import nearest
-from stream_cluster.models.learning import LEARNED_AS
+from stream_cluster.models.learning import LEARNED_AS, SENSORS, TIME, WEIGHT
 from stream_cluster.models.review import Review
 from stream_cluster.models.scales import learn_scales
 from stream_cluster.models.table import blank_table, fit_table
@@ -110,6 +110,23 @@ class Cobweb(OnlineClusterer):
         """`infer` for each row of an array or a data frame."""
         explainer = self._explainer()
         return [inferred for rows in self._intake.values(X) for inferred in explainer.infer(rows)]
+
+    def label_and_infer(
+        self,
+        X: Any,
+        *,
+        learn: bool = True,
+        weights: Floats | None = None,
+        times: Floats | None = None,
+        sensors: Ints | None = None,
+    ) -> tuple[Labels, list[dict[Hashable, float | Value]]]:
+        """`label_many`, and `infer` for each row by the model that labelled it."""
+        if not learn:
+            return self.label_many(X, learn=False), self.infer_many(X)
+        inferred: list[dict[Hashable, float | Value]] = []
+        context = {WEIGHT: weights, TIME: times, SENSORS: sensors}
+        parts = self._learn_table(X, context, lambda rows: inferred.extend(self._explainer().infer(rows)))
+        return to_labels(parts), inferred
 
     def _row(self, x: Reading) -> Floats:
         return np.frombuffer(bytearray(self._intake.pack(x)))[None]

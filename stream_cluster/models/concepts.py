@@ -13,6 +13,8 @@ from stream_cluster.models.tree import FLOOR, GAIN, HEAD, MEAN, NODE, NONE, PRES
 
 # A leaf branches only while it holds more than this many budgeted nodes' share of the weight.
 _LEAF_NODES = 3.0
+# In spreads within clusters. Far-flung regimes would otherwise blur the concepts of close ones.
+_WIDEST_SCALE = 4.0
 
 
 class ConceptTree:
@@ -48,7 +50,7 @@ class ConceptTree:
     def rescale(self, columns: Records, acuity: float) -> None:
         """Score in the columns' present units. The statistics are in the sensors' units, and stay."""
         units, known = self.arrays.units, columns["within"] > 0
-        scale = np.where(known, np.minimum(columns["spread"], 10 * columns["within"]), 0.0)
+        scale = np.where(known, np.minimum(columns["spread"], _WIDEST_SCALE * columns["within"]), 0.0)
         gain = np.where(columns["values"] > 0, 1.0, scale / (2 * math.sqrt(math.pi)))
         units[GAIN], units[FLOOR] = gain * columns["importance"], (acuity * scale) ** 2
         upkeep.rescore(self.arrays, 1.0)

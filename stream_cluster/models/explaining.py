@@ -11,7 +11,7 @@ from stream_cluster.models.describing import describe_fields
 from stream_cluster.models.fields import Fields, Value
 from stream_cluster.models.labelling import judge
 from stream_cluster.models.memory import Memory
-from stream_cluster.models.tree import ROOT
+from stream_cluster.models.tree import MEAN, PRESENT, ROOT
 from stream_cluster.tracking.description import Concept, Norm
 
 _NORM_PROBABILITY = 2 / 3
@@ -64,9 +64,11 @@ class Explainer:
     def infer(self, rows: Floats) -> list[dict[Hashable, float | Value]]:
         inferred: list[dict[Hashable, float | Value]] = [{} for _ in rows]
         lacking = np.flatnonzero(~np.isfinite(rows).all(axis=1))
+        if not len(lacking):
+            return inferred
         leaves = self._tree.classify(rows[lacking], self._clock)
         parents = self._tree.arrays.nodes["parent"]
-        present, means, _ = self._tree.moments(np.arange(len(parents)))
+        present, means = self._tree.arrays.stats[:, PRESENT], self._tree.arrays.stats[:, MEAN]
         spans = {name: slice(j, j + 1) for name, j in self._fields.numeric.items()} | self._fields.spans
         for name, span in spans.items():
             asked = ~np.isfinite(rows[lacking, span.start]) & (present[ROOT, span.start] > 0)

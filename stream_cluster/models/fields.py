@@ -5,15 +5,15 @@ Numeric columns come first, and NaN marks all the columns of a missing field.
 """
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from decimal import Decimal
-from itertools import repeat
+from itertools import islice
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from stream_cluster.arrays import Floats
+from stream_cluster.arrays import Floats, Ints
 
 MAX_FIELDS = 1024
 MAX_VALUES = 64
@@ -23,12 +23,19 @@ Value: TypeAlias = str | bool
 Reading: TypeAlias = Mapping[Any, Any]
 
 
+class Coded(NamedTuple):
+    """A nominal column: its distinct values in order of appearance, and each row's place among them."""
+
+    values: list[Value | None]
+    places: Ints
+
+
 class Columns(NamedTuple):
     """Many readings, field by field."""
 
     length: int
     numeric: dict[Hashable, Floats]
-    nominal: dict[Hashable, Sequence[Value | None]]
+    nominal: dict[Hashable, Coded]
 
 
 class Novelty(NamedTuple):
@@ -116,13 +123,12 @@ class Fields:
             if name not in columns.nominal:
                 rows[:, self.spans[name]] = np.nan
                 continue
+            values, places = columns.nominal[name]
             # Two further patterns: all zeros for a value with no column, then all NaN for a missing one.
             patterns = np.eye(len(codes) + 2, len(codes))
             patterns[-1] = np.nan
-            lookup: dict[Value | None, int] = {None: -1}
-            lookup.update(codes.items())
-            found = map(lookup.get, columns.nominal[name][part], repeat(-2))
-            rows[:, self.spans[name]] = patterns[np.fromiter(found, np.int64, len(rows))]
+            found = np.array([-1 if value is None else codes.get(value, -2) for value in values])
+            rows[:, self.spans[name]] = patterns.take(found[places[part]], axis=0)
         return rows
 
     def novelties(self, columns: Columns) -> list[Novelty]:
@@ -134,13 +140,13 @@ class Fields:
             present = np.isfinite(columns.numeric[name])
             if present.any():
                 yield Novelty(int(present.argmax()), name, None)
-        for name, values in columns.nominal.items():
+        for name, (values, places) in columns.nominal.items():
             codes = self.nominal.get(name, {})
             if codes and self._is_full(name):
                 continue
-            unseen = [value for value in dict.fromkeys(values) if value is not None and value not in codes]
-            for value in unseen[:MAX_VALUES]:
-                yield Novelty(values.index(value), name, value)
+            unseen = (at for at, value in enumerate(values) if value is not None and value not in codes)
+            for at in islice(unseen, MAX_VALUES):
+                yield Novelty(int((places == at).argmax()), name, values[at])
 
     def to_state(self) -> dict[str, Any]:
         nominal = [[name, list(codes)] for name, codes in self.nominal.items()]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_cluster.arrays import Ints
-from stream_cluster.models.fields import Columns, plain_value
+from stream_cluster.models.fields import Coded, Columns, plain_value
 
 _NOMINAL_TYPES = {str, bool, type(None)}
 
@@ -54,15 +54,21 @@ def _named_columns(table: Any) -> Mapping[Hashable, Any]:
             values = series.to_numpy()
             named[series.name] = values if values.dtype != object else series.cast(nw.Float64).to_numpy()
         else:
-            pairs = zip(series.to_list(), series.is_null().to_list(), strict=True)
-            named[series.name] = [None if missing else value for value, missing in pairs]
+            named[series.name] = series.to_list()
+            for row in np.flatnonzero(series.is_null().to_numpy()).tolist():
+                named[series.name][row] = None
     return named
 
 
 def _add_objects(columns: Columns, name: Hashable, values: Sequence[Any]) -> None:
-    if set(map(type, values)) <= _NOMINAL_TYPES:
-        columns.nominal[name] = values
-        return
-    plain = [plain_value(name, value) for value in values]
-    columns.numeric[name] = np.array([value if isinstance(value, float) else np.nan for value in plain])
-    columns.nominal[name] = [None if isinstance(value, float) else value for value in plain]
+    try:
+        distinct = dict.fromkeys(values)
+    except TypeError:
+        distinct = {0: None}  # The slow way names the value that is no reading.
+    if not set(map(type, distinct)) <= _NOMINAL_TYPES:
+        plain = [plain_value(name, value) for value in values]
+        columns.numeric[name] = np.array([value if isinstance(value, float) else np.nan for value in plain])
+        values = [None if isinstance(value, float) else value for value in plain]
+        distinct = dict.fromkeys(values)
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    columns.nominal[name] = Coded(list(places), np.fromiter(map(places.get, values), np.int64, len(values)))

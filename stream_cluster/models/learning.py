@@ -35,8 +35,8 @@ _SILENT_GAPS = 20.0
 _USUAL_HALF_LIVES = 50.0
 
 
-@helper
-def _block_size(count: int) -> int:
+@shared
+def block_size(count: int) -> int:
     return 1 if count < SINGLE_STEPS else CHUNK
 
 
@@ -85,7 +85,7 @@ def _gather(row: Floats, fit: Floats, cluster: Any, norms: Records, sums: Floats
 @helper
 def _move(norms: Records, columns: Records, sums: Floats, fade: float, least_memory: float) -> bool:
     """Move a cluster at its own rate. Says whether it has changed much since its last review."""
-    changed, drift, lately = False, 0.0, 0.0
+    changed, drift, lately, noise = False, 0.0, 0.0, 0.0
     for j in range(len(norms)):
         norm, added = norms[j], sums[j, 0]
         # A rare cluster keeps enough of its own readings to stand still.
@@ -104,10 +104,12 @@ def _move(norms: Records, columns: Records, sums: Floats, fade: float, least_mem
             unit = 1 / (norm["reference_variance"] + noise_floor(columns[j]))
             drift += (norm["mean"] - norm["announced"]) ** 2 * unit - rate
             lately += (norm["mean"] - norm["reviewed"]) ** 2 * unit - rate
+            noise += 2 * rate * rate
             usual = norm["reviewed_variance"] + columns[j]["resolution"] ** 2 / 4
             changed |= (norm["mean"] - norm["reviewed"]) ** 2 > (0.1 + 30 * rate) * usual
             changed |= norm["variance"] > (1.5 + 80 * rate) * usual
         sums[j, 0], sums[j, 1], sums[j, 2] = 0.0, 0.0, 0.0
+    drift -= 7 * math.sqrt(noise)
     return changed or (drift > DRIFT_SPREADS**2 and lately > DRIFT_SPREADS**2 / 8)
 
 
@@ -148,8 +150,8 @@ def learn_blocks(
     scratch, sums = np.empty((width + 4, CHUNK)), np.zeros((len(clusters), width, 3))
     found, all_fits = np.empty(CHUNK, np.int64), np.empty((CHUNK, 3))
     start, due = 0, NOTHING_DUE
-    while due == NOTHING_DUE and start + _block_size(progress["count"]) <= len(rows):
-        stop = start + _block_size(progress["count"])
+    while due == NOTHING_DUE and start + block_size(progress["count"]) <= len(rows):
+        stop = start + block_size(progress["count"])
         fits = all_fits[: stop - start]
         place(rows[start:stop], clusters, norms, found, fits, scratch)
         elapsed = _elapsed_half_lives(rows[start:stop], progress)
@@ -182,4 +184,4 @@ def learn_blocks(
                 refresh(cluster, norms[c], columns)
         progress["credit"] = min(progress["credit"] + (stop - start) / _READINGS_PER_CREDIT, MAX_CREDIT)
         start, due = stop, _due(progress, changed)
-    return start, due, _block_size(progress["count"])
+    return start, due, block_size(progress["count"])

@@ -57,7 +57,7 @@ def fit_table(rows: Floats, groups: Ints, columns: Records, shaped: bool) -> Tab
     """A cluster for each group of rows. A shaped cluster has its own spreads and one common factor."""
     table = blank_table(int(groups.max()) + 1, len(columns))
     _fit_moments(rows, groups, table.clusters, table.norms, shaped)
-    if shaped:
+    if shaped and columns["values"][0] == 0:
         _fit_loadings(rows, groups, table.clusters, table.norms, columns)
     refresh_all(table.clusters, table.norms, columns)
     return table

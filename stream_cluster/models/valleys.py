@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from stream_cluster.arrays import Floats, Ints, Records
-from stream_cluster.models.jit import helper, kernel
+from stream_cluster.models.jit import helper, kernel, summing_helper
 
 _BINS = 16
 _SHALLOWEST_VALLEY = 0.8
@@ -16,35 +16,51 @@ _OPTIMISM = 2.0
 
 
 @helper
-def _standardise(rows: Floats, members: Ints, split: int, residuals: Floats, gaps: Floats) -> int:
-    """Each row's distance from its own side's mean, and the gap between the means, in pooled sigmas."""
-    shared = 0
-    for j in range(len(gaps)):
-        count_a, count_b, mean_a, mean_b = 0, 0, 0.0, 0.0
-        for i in range(len(members)):
-            value = residuals[i, j] = rows[members[i], j]
-            if not math.isnan(value):
-                if i < split:
-                    count_a, mean_a = count_a + 1, mean_a + value
-                else:
-                    count_b, mean_b = count_b + 1, mean_b + value
-        mean_a, mean_b, squares = mean_a / count_a, mean_b / count_b, 0.0
-        for i in range(len(members)):
-            residuals[i, j] -= mean_a if i < split else mean_b
-            squares += 0.0 if math.isnan(residuals[i, j]) else residuals[i, j] ** 2
-        shared += count_a > 0 and count_b > 0
-        sigma = math.sqrt(squares / (count_a + count_b)) + 1e-6 * abs(mean_b - mean_a) + 1e-300
-        gaps[j] = (mean_b - mean_a) / sigma if count_a and count_b else 0.0
-        for i in range(len(members)):
-            residuals[i, j] /= sigma
+def _standardise(
+    rows: Floats, members: Ints, split: int, residuals: Floats, gaps: Floats, sums: Floats
+) -> int:
+    """Each row's distance from its own side's mean, and the gap between the means, in pooled sigmas.
+
+    A missing value has no distance. Returns the number of columns that both sides have.
+    """
+    counts, means, squares, width, shared = sums[0:2], sums[2:4], sums[4], len(gaps), 0
+    for i in range(len(members)):
+        row, count, mean = rows[members[i]], counts[int(i >= split)], means[int(i >= split)]
+        for j in range(width):
+            count[j] += 0.0 if math.isnan(row[j]) else 1.0
+            mean[j] += 0.0 if math.isnan(row[j]) else row[j]
+    for j in range(width):
+        means[0, j], means[1, j] = means[0, j] / counts[0, j], means[1, j] / counts[1, j]
+    for i in range(len(members)):
+        row, mean, residual = rows[members[i]], means[int(i >= split)], residuals[i]
+        for j in range(width):
+            residual[j] = 0.0 if math.isnan(row[j]) else row[j] - mean[j]
+            squares[j] += residual[j] ** 2
+    for j in range(width):
+        gap = means[1, j] - means[0, j]
+        sigma = math.sqrt(squares[j] / (counts[0, j] + counts[1, j])) + 1e-6 * abs(gap) + 1e-300
+        shared += not math.isnan(gap)
+        squares[j], gaps[j] = (0.0, 0.0) if math.isnan(gap) else (1 / sigma, gap / sigma)
+    for i in range(len(members)):
+        for j in range(width):
+            residuals[i, j] *= squares[j]
     return shared
 
 
-@helper
+@summing_helper
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
-        total += 0.0 if math.isnan(a[j]) else a[j] * b[j]
+        total += a[j] * b[j]
+    return total
+
+
+@summing_helper
+def _span(row: Floats, gaps: Floats, direction: Floats) -> float:
+    """The distance between the means along the direction, in the fields that a row has."""
+    total = 0.0
+    for j in range(len(gaps)):
+        total += 0.0 if math.isnan(row[j]) else gaps[j] * direction[j]
     return total
 
 
@@ -63,7 +79,7 @@ def _discriminant(residuals: Floats, gaps: Floats, ridge: float, work: Floats) -
         for i in range(len(residuals)):
             level = _dot(residuals[i], step) / len(residuals)
             for j in range(len(gaps)):
-                product[j] += 0.0 if math.isnan(residuals[i, j]) else level * residuals[i, j]
+                product[j] += level * residuals[i, j]
         length = before / _dot(step, product)
         for j in range(len(gaps)):
             direction[j] += length * step[j]
@@ -77,12 +93,13 @@ def _discriminant(residuals: Floats, gaps: Floats, ridge: float, work: Floats) -
 def _project(
     residuals: Floats, split: int, gaps: Floats, direction: Floats, ridge: float, out: Floats
 ) -> None:
-    """Each row's place between the means, at 0 and 1. NaN if it lacks the fields that tell them apart."""
+    """Each row's place between the means, at 0 and 1. NaN if it lacks the fields that tell them apart.
+
+    `out` comes holding each row's `_span`.
+    """
     whole = _dot(gaps, direction)
     for i in range(len(residuals)):
-        span = 0.0
-        for j in range(len(gaps)):
-            span += 0.0 if math.isnan(residuals[i, j]) else gaps[j] * direction[j]
+        span = out[i]
         # A row drags its own mean away from the other. Undo that, or many fields would fake a valley.
         drag = _dot(residuals[i], residuals[i]) * _OPTIMISM / (1 + ridge)
         drag /= split if i < split else split - len(residuals)
@@ -136,13 +153,15 @@ def valley(rows: Floats, members: Ints, split: int, columns: Records) -> tuple[f
     The evidence is on the scale of a chi-squared statistic. Each side's rows must be in time order.
     """
     count, width = len(members), len(columns)
-    residuals, work, places = np.empty((count, width)), np.zeros((5, width)), np.empty(count)
+    residuals, work, places = np.empty((count, width)), np.zeros((10, width)), np.empty(count)
     gaps, ridge = work[4], 0.01 + 2 * width / count
-    if _standardise(rows, members, split, residuals, gaps) == 0:
+    if _standardise(rows, members, split, residuals, gaps, work[5:]) == 0:
         return math.inf, math.inf
     if _rests_on_one_word(gaps, columns, width * count / (split * (count - split))):
         return 0.0, 0.0
     _discriminant(residuals, gaps, ridge, work)
+    for i in range(count):
+        places[i] = _span(rows[members[i]], gaps, work[0])
     _project(residuals, split, gaps, work[0], ridge, places)
     usual = min(1 / math.sqrt(_dot(gaps, work[0])), 0.25)
     mean_a, sigma_a, peak_a, roughness_a = _summary(places[:split], usual)

@@ -52,3 +52,19 @@ def test_a_summary_says_what_sets_a_cluster_apart(model):
     summaries = {cluster.id: cluster.summary for cluster in model.clusters()}
     assert "temp high: 44.5 ± 0.5 against 41." in summaries[model.predict_one({"temp": 44.5})]
     assert "mode is idle: 100% against 3" in summaries[model.predict_one({"mode": "idle"})]
+
+
+def test_inferring_while_learning_is_as_if_one_by_one_and_changes_no_label():
+    rng = np.random.default_rng(0)
+    readings = draw(rng, 900)[0]
+    readings[20:][rng.random((880, 4)) < 0.1] = np.nan
+    single, batched, expected, inferred, labels = Cobweb(), Cobweb(), [], [], []
+    for row in readings.tolist():
+        expected.append(single.infer(dict(enumerate(row))))
+        single.learn_one(dict(enumerate(row)))
+    for part in np.split(readings, [7, 600, 610, 777]):
+        batched = pickle.loads(pickle.dumps(batched))
+        found, completed = batched.label_and_infer(part)
+        inferred, labels = inferred + completed, labels + found.cluster.tolist()
+    assert inferred == expected
+    assert labels == Cobweb().label_many(readings).cluster.tolist()

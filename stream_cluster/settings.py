@@ -1,28 +1,22 @@
-"""Every setting, defined once. A flag beats a STREAM_CLUSTER_* variable, which beats the TOML file."""
+"""Every setting, defined once."""
 
-import argparse
-import difflib
-import os
-import tomllib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
 
 from stream_cluster import field_settings as fields
-from stream_cluster.client_options import parse_client_options, secret_values
+from stream_cluster.client_options import parse_client_options
 from stream_cluster.errors import UserError
-from stream_cluster.half_life import parse_half_life, spell_half_life
+from stream_cluster.half_life import parse_half_life
 
 VARIABLE_PREFIX = "STREAM_CLUSTER_"
-CONFIG_VARIABLE = VARIABLE_PREFIX + "CONFIG"
 DEFAULT_METRICS_PORTS = range(9464, 9496)
 MAX_K = 256  # The models' own limit. They are too slow to import here.
-_LISTS = ("include", "exclude", "kind", "weight", "valid_range", "error_codes")
-FIELD_SETTINGS = (*_LISTS, "metric_field", "join_age")
+LISTS = ("include", "exclude", "kind", "weight", "valid_range", "error_codes")
+FIELD_SETTINGS = (*LISTS, "metric_field", "join_age")
 CONNECTION_SETTINGS = (
     "bootstrap_servers",
     "client",
@@ -36,9 +30,9 @@ CONNECTION_SETTINGS = (
     "sasl_password",
     "client_options",
 )
-_PASSWORDS = ("tls_key_password", "sasl_password")
+PASSWORDS = ("tls_key_password", "sasl_password")
 # These are never shown, and each can be read from the file that its variable with _FILE names.
-_SENSITIVE = (*_PASSWORDS, "schema_registry_url", "client_options")
+SENSITIVE = (*PASSWORDS, "schema_registry_url", "client_options")
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -139,7 +133,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     def __rich_repr__(self) -> list[tuple[str, Any]]:
         values = msgspec.structs.asdict(self)
-        return [(name, "***" if value and name in _SENSITIVE else value) for name, value in values.items()]
+        return [(name, "***" if value and name in SENSITIVE else value) for name, value in values.items()]
 
     @property
     def consumer_group(self) -> str:
@@ -154,7 +148,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         value: str | None = getattr(self, name)
         if value is None:
             setting = DEFINITIONS[name]
-            flag = "" if name in _PASSWORDS else f"give {setting.flag}, "
+            flag = "" if name in PASSWORDS else f"give {setting.flag}, "
             raise UserError(f"{flag}set {setting.variable}, or put {name} in the --config file")
         return value
 
@@ -209,34 +203,8 @@ class Definition(NamedTuple):
             return msgspec.convert(value, self.type, strict=False)
         except (msgspec.ValidationError, ValueError) as error:
             problem = f"choose {' or '.join(self.choices)}" if self.choices else error
-            verdict = "is not valid" if self.name in _SENSITIVE else f"cannot be {value!r}"
+            verdict = "is not valid" if self.name in SENSITIVE else f"cannot be {value!r}"
             raise UserError(f"{origin} {verdict}: {problem}") from None
-
-    def check_flag(self, given: object) -> Any:
-        value = self.check(given, self.flag)
-        if (
-            self.name in _PASSWORDS
-            or (self.name == "schema_registry_url" and "@" in value)
-            or (self.name == "client_options" and secret_values(value))
-        ):
-            raise UserError(
-                f"{self.flag} cannot take a secret, since other users can see a flag; set {self.variable} "
-                f"or {self.variable}_FILE, or put {self.name} in the --config file"
-            )
-        return value
-
-    def read_variable(self, environment: Mapping[str, str]) -> str | None:
-        """An empty variable is unset: that is what Compose makes of `${UNSET}`."""
-        value, pointer = environment.get(self.variable), f"{self.variable}_FILE"
-        if self.name not in _SENSITIVE or not environment.get(pointer):
-            return value or None
-        if value:
-            raise UserError(f"set {self.variable} or {pointer}, not both")
-        try:
-            return Path(environment[pointer]).read_text(encoding="utf-8-sig").rstrip("\n")
-        except (OSError, ValueError) as error:  # Not the path: it may be the secret, put there by mistake.
-            problem = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-            raise UserError(f"cannot read the file that {pointer} names: {problem}") from None
 
 
 DEFINITIONS = {
@@ -245,84 +213,3 @@ DEFINITIONS = {
     )
     for field in msgspec.structs.fields(Settings)
 }
-
-
-def add_flags(parser: argparse.ArgumentParser, names: Iterable[str] = DEFINITIONS) -> None:
-    """Give a command --config and the flags of the named settings."""
-    group = parser.add_argument_group(
-        "settings", f"Each is also a {VARIABLE_PREFIX}* variable and a TOML key."
-    )
-    group.add_argument("--config", metavar="FILE", help="TOML file of settings")
-    for name in names:
-        setting = DEFINITIONS[name]
-        if isinstance(setting.default, bool):
-            group.add_argument(setting.flag, action=argparse.BooleanOptionalAction, help=setting.description)
-            continue
-        if name in _PASSWORDS:  # Taken only to be refused: argparse would print an unknown flag's value.
-            group.add_argument(setting.flag, help=argparse.SUPPRESS)
-            continue
-        if name == "client_options":
-            group.add_argument(setting.flag, action="append", metavar="NAME=VALUE", help=setting.description)
-            continue
-        if name in _LISTS:
-            group.add_argument(
-                setting.flag,
-                action="extend",
-                type=fields.parse_names,
-                metavar="A,B",
-                help=setting.description,
-            )
-            continue
-        shown = (
-            spell_half_life(setting.default) if isinstance(setting.default, timedelta) else setting.default
-        )
-        default = "" if shown is None else f" (default: {shown})"
-        group.add_argument(
-            setting.flag, metavar="|".join(setting.choices) or None, help=setting.description + default
-        )
-
-
-def load_settings(flags: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Settings:
-    path = getattr(flags, "config", None) or environment.get(CONFIG_VARIABLE)
-    values = _read_file(Path(path)) if path else {}
-    for name, setting in DEFINITIONS.items():
-        given = (
-            []
-            if (text := setting.read_variable(environment)) is None
-            else [setting.check(text, setting.variable)]
-        )
-        if getattr(flags, name, None) is not None:
-            given.append(setting.check_flag(getattr(flags, name)))
-        for value in given:
-            # Options add up, so that a secret one can come from elsewhere than the rest.
-            values[name] = values.get(name, {}) | value if name == "client_options" else value
-    _refuse_misspelt_variables(environment)
-    return Settings(**values)
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UserError(f"cannot read the settings in {path}: {error}") from None
-    for key in table:
-        if key not in DEFINITIONS:
-            raise UserError(f"{path} has an unknown setting {key!r}{_suggestion(key, DEFINITIONS)}")
-    return {key: DEFINITIONS[key].check(value, f"{key} in {path}") for key, value in table.items()}
-
-
-def _refuse_misspelt_variables(environment: Mapping[str, str]) -> None:
-    """Refuse near misses only: Kubernetes sets STREAM_CLUSTER_PORT and others for a service of this name."""
-    known = [*DEFINITIONS, "config", *(f"{name}_file" for name in _SENSITIVE)]
-    for variable in environment:
-        name = variable.removeprefix(VARIABLE_PREFIX).lower()
-        if variable.startswith(VARIABLE_PREFIX) and name not in known:
-            for match in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
-                raise UserError(
-                    f"unknown variable {variable}; did you mean {VARIABLE_PREFIX}{match.upper()}?"
-                )
-
-
-def _suggestion(word: str, known: Collection[str]) -> str:
-    matches = difflib.get_close_matches(word, known, n=1)
-    return f"; did you mean {matches[0]}?" if matches else f"; the settings are {', '.join(known)}"

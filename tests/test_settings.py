@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from stream_cluster.cli import main
+from stream_cluster.cli.flags import add_flags, load_settings
 from stream_cluster.errors import UserError
 from stream_cluster.half_life import spell_half_life
+from stream_cluster.kafka.security import Security
 from stream_cluster.models.grouping import MAX_CLUSTERS
-from stream_cluster.settings import DEFINITIONS, Settings, add_flags, load_settings
+from stream_cluster.settings import DEFINITIONS, Settings
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "settings.md").read_text(encoding="utf-8")
 
@@ -106,3 +109,57 @@ def test_the_manual_lists_every_setting_with_its_default():
 
 def test_the_manuals_example_loads(load):
     assert load(toml=re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]).k == 4
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--sasl-password=hunter2",
+        "--tls-key-password=hunter2",
+        "--schema-registry-url=http://me:hunter2@127.0.0.1",
+        "--client-options=sasl_oauthbearer_client_secret=hunter2",
+        "--client-options=sasl.password=hunter2",
+        "--client-options=hunter2",
+    ],
+)
+def test_a_secret_in_a_flag_is_refused_and_not_repeated(flag, capsys):
+    assert main(["run", flag]) == 1
+    error = capsys.readouterr().err
+    assert flag.split("=")[0] in error
+    assert "hunter2" not in error
+
+
+@pytest.mark.parametrize("name", ["enable.auto.commit", "isolation.level", "topic.acks", "transactional.id"])
+def test_an_option_that_breaks_the_guarantee_is_refused_in_either_spelling(load, name):
+    for spelling in name, name.replace(".", "_"), name.upper():
+        with pytest.raises(UserError, match="exactly-once"):
+            load(f"--client-options={spelling}=0")
+
+
+def test_secrets_and_options_are_gathered_and_never_shown(load, tmp_path):
+    (tmp_path / "password").write_bytes(b"hunter2 \r\n")
+    settings = load(
+        "--client-options=linger_ms=5",
+        toml="[client_options]\nsocket.keepalive.enable = true",
+        SASL_PASSWORD_FILE=str(tmp_path / "password"),
+        SCHEMA_REGISTRY_URL="http://me:hunter2@127.0.0.1",
+        CLIENT_OPTIONS="debug=broker,topic, ssl.keystore.password=hunter2,a=b",
+    )
+    assert settings.sasl_password == "hunter2 "
+    assert settings.client_options == {
+        "socket.keepalive.enable": "true",
+        "debug": "broker,topic",
+        "ssl.keystore.password": "hunter2,a=b",
+        "linger.ms": "5",
+    }
+    assert "hunter2" not in f"{settings!r} {settings}"
+
+
+def test_a_password_goes_over_tls_unless_told_otherwise():
+    login = {"sasl_username": "me", "sasl_password": "hunter2"}
+    assert Security(Settings(**login)).protocol == "SASL_SSL"
+    assert Security(Settings(**login, security_protocol="SASL_PLAINTEXT")).protocol == "SASL_PLAINTEXT"
+    with pytest.raises(UserError, match="STREAM_CLUSTER_SASL_PASSWORD"):
+        Security(Settings(sasl_username="me"))
+    with pytest.raises(UserError, match="would ignore"):
+        Security(Settings(**login, security_protocol="PLAINTEXT"))

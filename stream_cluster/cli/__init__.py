@@ -12,9 +12,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from stream_cluster.cli.flags import load_settings
 from stream_cluster.errors import UserError
 from stream_cluster.logs import configure_logs
-from stream_cluster.settings import load_settings
 from stream_cluster.text import printable
 
 log = logging.getLogger(__name__)

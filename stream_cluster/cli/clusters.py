@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.errors import UserError
-from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings
 from stream_cluster.text import printable
 
 if TYPE_CHECKING:

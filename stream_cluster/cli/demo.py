@@ -11,9 +11,10 @@ from contextlib import ExitStack, closing, suppress
 
 import msgspec
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.errors import UserError
 from stream_cluster.kafka import connect
-from stream_cluster.settings import CONNECTION_SETTINGS, DEFINITIONS, Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, DEFINITIONS, Settings
 
 RATE = 1_000
 TICK = 0.1

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.cli.lines import BadLines, add_date_order
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.settings import CONNECTION_SETTINGS, FIELD_SETTINGS, Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, FIELD_SETTINGS, Settings
 from stream_cluster.text import printable
 
 if TYPE_CHECKING:

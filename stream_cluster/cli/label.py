@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.cli.lines import BadLines, add_file_argument, print_lines
 from stream_cluster.cli.progress import show_progress
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.settings import FIELD_SETTINGS, Settings, add_flags
+from stream_cluster.settings import FIELD_SETTINGS, Settings
 
 if TYPE_CHECKING:
     from stream_cluster.engine import Engine

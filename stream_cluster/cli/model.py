@@ -8,10 +8,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.errors import UserError
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.interface import Client, Producer, Refused, Retriable
-from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings
 from stream_cluster.text import printable
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ import argparse
 import signal
 import sys
 
-from stream_cluster.settings import Settings, add_flags
+from stream_cluster.cli.flags import add_flags
+from stream_cluster.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,10 @@ import argparse
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.topics import ensure_topic
-from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings
 
 Send = Callable[[Sequence[bytes], Sequence[bytes | None]], None]
 

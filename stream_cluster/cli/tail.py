@@ -5,8 +5,9 @@ import re
 import sys
 from contextlib import closing
 
+from stream_cluster.cli.flags import add_flags
 from stream_cluster.errors import UserError
-from stream_cluster.settings import CONNECTION_SETTINGS, Settings, add_flags
+from stream_cluster.settings import CONNECTION_SETTINGS, Settings
 
 # JSON lets DEL and the C1 controls through unescaped, and a topic may hold anything.
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -40,6 +40,9 @@ def secured_broker(directory):
     scram = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
     extra = {
         "listeners": f"SASL_SSL://{sasl},SSL://{mutual}",
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL"
+        ),
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": keystore.as_posix(),
         "ssl.truststore.type": "PEM",

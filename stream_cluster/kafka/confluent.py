@@ -129,11 +129,10 @@ class ConfluentClient:
                 }
             admin.poll(0)
             causes = (each for each in errors if each.code() != KafkaError._ALL_BROKERS_DOWN)
-            failures = [self._security.no_connection(each.str(), _is_wrong_login(each)) for each in causes]
-            if refusals := [failure for failure in failures if isinstance(failure, Refused)]:
-                raise refusals[0]
-            if (wait := deadline - time.monotonic()) < FIRST_TRY_SECONDS:
-                raise failures[-1] if failures else self._security.no_connection("", wrong_login=False)
+            failure = self._security.no_connection((each.str(), _is_wrong_login(each)) for each in causes)
+            wait = deadline - time.monotonic()
+            if isinstance(failure, Refused) or wait < FIRST_TRY_SECONDS:
+                raise failure
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
         admin = self._open(AdminClient, {})
@@ -198,6 +197,7 @@ class _Membership:
                 "enable.auto.commit": False,
                 "session.timeout.ms": interface.SESSION_TIMEOUT_MS,
                 "heartbeat.interval.ms": interface.HEARTBEAT_MS,
+                "topic.metadata.refresh.interval.ms": interface.NEW_PARTITIONS_MS,
             },
         )
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
@@ -227,6 +227,7 @@ class _Membership:
 class _Reader:
     def __init__(self, open_client: Open, topic: str, group: str | None) -> None:
         self._topic = topic
+        self._has_group = group is not None
         self._starts: Mapping[int, int] = {}
         self._consumer: Consumer = open_client(
             Consumer,
@@ -264,9 +265,12 @@ class _Reader:
     def poll(self, timeout: float) -> list[Batch]:
         with _trying(f"read {self._topic!r}"):
             messages = self._consumer.consume(POLL_MESSAGES, min(timeout, GATHER_SECONDS))
-            errors = list(map(Message.error, messages))
-            if errors.count(None) < len(errors):
-                raise KafkaException(next(error for error in errors if error is not None))
+            if errors := list(filter(None, map(Message.error, messages))):
+                for error in errors:
+                    # The library looks up even a reader's unused group, and reads on if that is refused.
+                    if self._has_group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                        raise KafkaException(error)
+                messages = [message for message in messages if not message.error()]
         partition_of: Any = Message.partition
         if len(self._starts) > 1:
             messages.sort(key=partition_of)

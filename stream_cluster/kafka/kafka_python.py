@@ -129,8 +129,12 @@ class KafkaPythonClient:
                     f"kafka-python refuses its options: {self._security.redact(str(error))}"
                 ) from None
             except (errors.KafkaError, ValueError) as error:
-                cause = failures[-1] if failures else error
-                raise self._security.no_connection(str(cause), isinstance(cause, _WRONG_LOGIN)) from None
+                causes = [
+                    each for each in [error, *failures] if not isinstance(each, errors.KafkaTimeoutError)
+                ]
+                raise self._security.no_connection(
+                    (str(each), isinstance(each, _WRONG_LOGIN)) for each in causes
+                ) from None
 
     def _admin(self) -> Any:
         return closing(self._open(KafkaAdminClient))
@@ -187,6 +191,7 @@ class KafkaPythonClient:
             group,
             session_timeout_ms=interface.SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=interface.HEARTBEAT_MS,
+            metadata_max_age_ms=interface.NEW_PARTITIONS_MS,
         )
         return _Membership(consumer, group, topic)
 

@@ -24,6 +24,8 @@ class Totals(NamedTuple):
     messages: int = 0
     labels: int = 0
     skipped: int = 0
+    lost: int = 0
+    sampled: int = 0
     # These start at zero, so that Prometheus sees the first of each kind as an increase.
     events: Mapping[tuple[str, str], int] = dict.fromkeys(product(MODELS, get_args(EventKind)), 0)
     outliers: Mapping[str, int] = dict.fromkeys(MODELS, 0)
@@ -118,6 +120,8 @@ CATALOGUE = (
     _counter("messages_total", "Input messages handled.", lambda t: t.messages),
     _counter("labels_total", "Label records published.", lambda t: t.labels),
     _counter("skipped_total", "Input messages skipped, such as tombstones.", lambda t: t.skipped),
+    _counter("lost_total", "Input offsets that were deleted before they were read.", lambda t: t.lost),
+    _counter("samples_learned_total", "Readings learned from followers' samples.", lambda t: t.sampled),
     Definition(
         CounterMetricFamily,
         "dead_letters_total",
@@ -125,10 +129,11 @@ CATALOGUE = (
         lambda view: [((reason,), count) for reason, count in view.totals.dead_letters.items()],
         ("reason",),
     ),
-    _model_gauge(
+    Definition(
+        GaugeMetricFamily,
         "failing_share",
         "The share of recent messages that were dead letters.",
-        lambda v: v.totals.failing_share,
+        lambda view: [((), view.totals.failing_share)] if view.lag else [],
     ),
     Definition(
         CounterMetricFamily,
@@ -153,7 +158,7 @@ CATALOGUE = (
     ),
     _counter("commits_total", "Transactions committed.", lambda t: t.commits),
     _counter("recoveries_total", "Returns to the last commit after a failure.", lambda t: t.recoveries),
-    _counter("state_bytes_total", "Bytes written to the state topic, uncompressed.", lambda t: t.state_bytes),
+    _counter("state_bytes_total", "Bytes of saved state written, uncompressed.", lambda t: t.state_bytes),
 )
 
 

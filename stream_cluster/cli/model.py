@@ -4,14 +4,14 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stream_cluster.cli.flags import add_flags
 from stream_cluster.errors import UserError
 from stream_cluster.kafka import connect
-from stream_cluster.kafka.interface import Client, Producer, Refused, Retriable
+from stream_cluster.kafka.interface import BATCH_BYTES, Client, Producer, Refused, Retriable
 from stream_cluster.settings import CONNECTION_SETTINGS, Settings
 from stream_cluster.text import printable
 
@@ -115,15 +115,16 @@ def _reset(arguments: argparse.Namespace, settings: Settings) -> str:
 @contextmanager
 def _replacing(settings: Settings) -> Iterator[tuple[Producer, "Topics", "Restored | None", str | None]]:
     """One transaction under the leader's id. Yields the old state, and what replacing it would lose."""
+    from stream_cluster.worker.fencing import take_over
     from stream_cluster.worker.layout import Topics
-    from stream_cluster.worker.session import LEADING_PARTITION, transactional_id
     from stream_cluster.worker.state import read_state
 
     client, topics, group = connect(settings), Topics.of(settings), settings.consumer_group
     _require_stopped(client, group)
-    topics.prepare(client)
-    # This settles a dead leader's open transaction. A worker that starts meanwhile fences this one.
-    with closing(client.producer(transactional_id(group, LEADING_PARTITION))) as producer:
+    partitions = frozenset(range(topics.prepare(client).input))
+    with ExitStack() as resources:
+        # This settles dead workers' open transactions. A leader that starts meanwhile fences this one.
+        producer = take_over(client, group, partitions, BATCH_BYTES, resources)
         try:
             old = read_state(client, topics)
             loss = _describe(old.engine) if old and old.engine.count else None

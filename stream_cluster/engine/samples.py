@@ -21,7 +21,7 @@ class Sample(msgspec.Struct):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"table": Table(**state["table"])})
+        return cls(state["partition"], Table(**state["table"]), state["offsets"], state["sent"])
 
     def take(self, rows: Ints) -> "Sample":
         return Sample(self.partition, self.table.take(rows), self.offsets[rows], self.sent[rows])

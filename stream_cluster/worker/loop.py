@@ -1,4 +1,4 @@
-"""The worker's life: join the group, lead or stand by, and recover."""
+"""The worker's life: join the group, lead or follow, and recover."""
 
 import logging
 import time
@@ -10,7 +10,9 @@ from stream_cluster.models.compiling import compile_kernels
 from stream_cluster.readings.decoding import Unavailable
 from stream_cluster.readings.encodings import make_decoder
 from stream_cluster.settings import Settings
+from stream_cluster.worker.follower import Follower, Frozen
 from stream_cluster.worker.layout import Topics
+from stream_cluster.worker.leader import Leader
 from stream_cluster.worker.monitor import Monitor
 from stream_cluster.worker.session import LEADING_PARTITION, Session
 
@@ -55,8 +57,8 @@ class Worker:
         assignment = self._await_assignment(membership)
         if assignment is None:
             return
-        if LEADING_PARTITION in assignment.partitions:
-            self._lead(membership, assignment)
+        if assignment.partitions:
+            self._work(membership, assignment)
         else:
             self._stand_by(membership, assignment)
 
@@ -71,23 +73,34 @@ class Worker:
                 reminder += REMINDER_SECONDS
         return None
 
-    def _lead(self, membership: Membership, assignment: Assignment) -> None:
+    def _work(self, membership: Membership, assignment: Assignment) -> None:
         with ExitStack() as resources:
             resources.callback(self.monitor.clear)
-            session = Session(self._settings, self._client, assignment, self.monitor, resources)
-            self.monitor.ready = True
+            session = self._role(assignment)(
+                self._settings, self._client, assignment, self.monitor, resources
+            )
             while membership.poll() is assignment:
                 self.monitor.touch()
+                self.monitor.ready = session.ready
                 if self._stopping:
                     session.commit()
                     return
                 session.step()
 
+    def _role(self, assignment: Assignment) -> type[Session]:
+        if self._settings.frozen:
+            return Frozen
+        return Leader if LEADING_PARTITION in assignment.partitions else Follower
+
     def _stand_by(self, membership: Membership, assignment: Assignment) -> None:
-        log.info("Standing by: another worker of the group %s leads", self._settings.consumer_group)
-        while not self._stopping and membership.poll() is assignment:
-            self.monitor.touch()
-            time.sleep(NAP)
+        log.info("Standing by: the group %s has more workers than partitions", self._settings.consumer_group)
+        self.monitor.ready = True  # It has no state to restore, and must not hold up a rolling restart.
+        try:
+            while not self._stopping and membership.poll() is assignment:
+                self.monitor.touch()
+                time.sleep(NAP)
+        finally:
+            self.monitor.clear()
 
     def _back_off(self, error: Retriable | Unavailable, seconds_served: float) -> None:
         log.warning("Going back to the last commit. %s", error)

@@ -2,18 +2,40 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
+from stream_cluster.arrays import Ints
 from stream_cluster.engine import Engine, Outcome
-from stream_cluster.messages import Batch
+from stream_cluster.messages import Batch, DeadLetter
 from stream_cluster.metrics import LATENCY_BOUNDS, Totals, View
+from stream_cluster.records import EventRecord
 from stream_cluster.worker.failures import FailureWatch
 
 REFRESH_SECONDS = 0.5
 MAX_INVALID_FIELDS = 100
 OTHER_FIELDS = "(other)"
+
+
+class Tally:
+    """The counts of one transaction, which count only once it is committed."""
+
+    def __init__(self) -> None:
+        self.timestamps: list[Ints] = []
+        self.labels = self.skipped = self.lost = self.sampled = self.state_bytes = 0
+        self.dead_letters: list[DeadLetter] = []
+        self.events: list[EventRecord] = []
+        self.outliers, self.invalid = Counter[str](), Counter[str]()
+
+    def add(self, batch: Batch, outcome: Outcome) -> None:
+        self.timestamps.append(np.array(batch.timestamps, np.int64))
+        self.labels += len(outcome.labels)
+        self.skipped += outcome.skipped
+        self.dead_letters += outcome.dead_letters
+        self.events += outcome.events
+        self.outliers.update(outcome.outliers)
+        self.invalid.update(outcome.invalid)
 
 
 class Monitor:
@@ -36,30 +58,26 @@ class Monitor:
     def touch(self) -> None:
         self.beat = time.monotonic()
 
-    def count_commit(self, work: Sequence[tuple[Batch, Outcome]], state_bytes: int) -> None:
-        stamps = np.concatenate([np.array(batch.timestamps, np.int64) for batch, _ in work])
+    def count_commit(self, tally: Tally) -> None:
+        stamps = np.concatenate([np.empty(0, np.int64), *tally.timestamps])
         latencies = np.maximum(time.time() - stamps[stamps >= 0] / 1000, 0)
         buckets = np.bincount(np.searchsorted(LATENCY_BOUNDS, latencies), minlength=len(LATENCY_BOUNDS))
-        outcomes = [outcome for _, outcome in work]
-        letters = [letter for outcome in outcomes for letter in outcome.dead_letters]
-        skipped = sum(outcome.skipped for outcome in outcomes)
-        self._failures.observe(len(stamps) - skipped, letters)
-        events = Counter[tuple[str, str]]((e.model, e.kind) for outcome in outcomes for e in outcome.events)
+        self._failures.observe(len(stamps) - tally.skipped, tally.dead_letters)
+        events = Counter[tuple[str, str]]((event.model, event.kind) for event in tally.events)
         old = self._totals
         self._totals = old._replace(
             messages=old.messages + len(stamps),
-            labels=old.labels + sum(len(outcome.labels) for outcome in outcomes),
-            skipped=old.skipped + skipped,
+            labels=old.labels + tally.labels,
+            skipped=old.skipped + tally.skipped,
+            lost=old.lost + tally.lost,
+            sampled=old.sampled + tally.sampled,
             events={key: count + events[key] for key, count in old.events.items()},
-            outliers={
-                model: count + sum(outcome.outliers[model] for outcome in outcomes)
-                for model, count in old.outliers.items()
-            },
-            dead_letters=Counter(letter.reason for letter in letters) + Counter(old.dead_letters),
+            outliers={model: count + tally.outliers[model] for model, count in old.outliers.items()},
+            dead_letters=Counter(letter.reason for letter in tally.dead_letters) + Counter(old.dead_letters),
             failing_share=self._failures.share,
-            invalid=_add_invalid(old.invalid, outcomes),
+            invalid=_add_invalid(old.invalid, tally.invalid),
             commits=old.commits + 1,
-            state_bytes=old.state_bytes + state_bytes,
+            state_bytes=old.state_bytes + tally.state_bytes,
             latency_counts=tuple((buckets + old.latency_counts).tolist()),
             latency_sum=old.latency_sum + float(latencies.sum()),
         )
@@ -68,10 +86,13 @@ class Monitor:
         self._totals = self._totals._replace(recoveries=self._totals.recoveries + 1)
         self.clear()
 
-    def show(self, engine: Engine, lag: Mapping[int, int]) -> None:
-        """Publish a new view. Call it between transactions, so that it shows only what is committed."""
+    def show(self, engine: Engine | None, lag: Mapping[int, int]) -> None:
+        """Publish a new view. Call it between transactions, so that it shows only what is committed.
+
+        Only the leader gives its engine, so that each series of the models comes from one worker.
+        """
         view = self.view
-        if not view.leading or view.learned != engine.count:
+        if engine and (not view.leading or view.learned != engine.count):
             view = View(
                 leading=True,
                 learned=engine.count,
@@ -86,11 +107,11 @@ class Monitor:
         """Stop showing models and partitions, which another worker may have by now."""
         self.view = View(totals=self._totals)
         self.ready = False
+        self._shown_at = 0.0
 
 
-def _add_invalid(old: Mapping[str, int], outcomes: Sequence[Outcome]) -> Mapping[str, int]:
+def _add_invalid(old: Mapping[str, int], new: Mapping[str, int]) -> Mapping[str, int]:
     counts = Counter(old)
-    for outcome in outcomes:
-        for field, count in outcome.invalid.items():
-            counts[field if field in counts or len(counts) < MAX_INVALID_FIELDS else OTHER_FIELDS] += count
+    for field, count in new.items():
+        counts[field if field in counts or len(counts) < MAX_INVALID_FIELDS else OTHER_FIELDS] += count
     return counts

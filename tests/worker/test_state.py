@@ -5,9 +5,9 @@ import pytest
 from stream_cluster.engine import Engine
 from stream_cluster.errors import UserError
 from stream_cluster.messages import Batch
-from stream_cluster.worker import state
+from stream_cluster.worker import logbook
 from stream_cluster.worker.layout import Topics
-from stream_cluster.worker.state import StateLog
+from stream_cluster.worker.state import StateLog, read_state
 from tests.support.topics import read, write
 
 
@@ -20,33 +20,33 @@ def topics(client, settings):
 
 def save(client, topics, settings, readings, sizes):
     """Label batches of these sizes, save after each, and return the engine."""
-    engine, log, at = Engine(settings), StateLog(client, topics), 0
+    engine, log, at = Engine(settings), StateLog(topics), 0
     with closing(client.producer()) as producer:
         for size in sizes:
             nothing = [None] * size
             values, offsets = readings[at : at + size], list(range(at, at + size))
             outcome = engine.process(Batch(topics.input, 0, offsets, values, nothing, nothing, [-1] * size))
             at += size
-            log.save(producer, engine, [outcome], {0: at})
+            log.save(producer, engine, [outcome.readings], {0: at}, 0)
         producer.flush()
     return engine
 
 
 def test_a_slow_stream_writes_a_journal_and_reuses_its_keys(client, topics, settings, readings, monkeypatch):
-    monkeypatch.setattr(state, "CHUNK_BYTES", 4096)
-    monkeypatch.setattr(state, "MAX_JOURNAL_ENTRIES", 10)
+    monkeypatch.setattr(logbook, "CHUNK_BYTES", 4096)
+    monkeypatch.setattr(logbook, "MAX_JOURNAL_RECORDS", 10)
     engine = save(client, topics, settings, readings, [2000] + [1] * 28)
     keys = [record.key for record in read(client, topics.state)]
     assert keys.count(b"snapshot-0") == keys.count(b"snapshot-1") == keys.count(b"journal-0") == 3
     assert keys[-1] == b"journal-5"
 
-    restored = StateLog(client, topics).load(settings)
+    restored = read_state(client, topics, settings)
     assert restored.offsets == {0: 2028}
     assert restored.engine.snapshot() == engine.snapshot()
 
 
 def test_an_empty_topic_holds_no_state(client, topics, settings):
-    assert StateLog(client, topics).load(settings) is None
+    assert read_state(client, topics, settings) is None
 
 
 @pytest.mark.parametrize("library", ["confluent-kafka"])
@@ -55,4 +55,4 @@ def test_damaged_state_is_refused(client, topics, settings, readings, key):
     save(client, topics, settings, readings, [100])
     write(client, topics.state, [b"junk"], keys=[key])
     with pytest.raises(UserError, match="Cannot restore the model"):
-        StateLog(client, topics).load(settings)
+        read_state(client, topics, settings)

@@ -46,7 +46,11 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.worker.state import read_live_engine
 
     logging.getLogger("stream_cluster.readings").setLevel(logging.WARNING)  # The worker has logged the roles.
-    engine = read_model(arguments.model) if arguments.model else read_live_engine(connect(settings), group)
+    engine = (
+        read_model(arguments.model, Settings())
+        if arguments.model
+        else read_live_engine(connect(settings), group)
+    )
     if arguments.format == "json":
         _print_json(engine, arguments.depth)
     else:

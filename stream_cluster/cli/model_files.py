@@ -6,24 +6,22 @@ from pathlib import Path
 
 import msgspec
 
-from stream_cluster.engine import Engine
+from stream_cluster.engine import Engine, saved_settings
 from stream_cluster.errors import UserError
 from stream_cluster.settings import FIELD_SETTINGS, Settings
-from stream_cluster.snapshot import MAGIC
+from stream_cluster.snapshot import MAGIC, unpack
 
 _SAVED_SETTINGS = ("k", "half_life", *FIELD_SETTINGS)
 
 
-def read_model(path: Path, settings: Settings | None = None) -> Engine:
+def read_model(path: Path, settings: Settings) -> Engine:
     """The model in a file. Where `settings` are at their defaults, those that it was learned with apply."""
     try:
         data = path.read_bytes()
-        engine = Engine.restore(None, data)
-        if settings:
-            defaults = Settings()
-            unset = [name for name in _SAVED_SETTINGS if getattr(settings, name) == getattr(defaults, name)]
-            saved = {name: getattr(engine._settings, name) for name in unset}
-            engine = Engine.restore(msgspec.structs.replace(settings, **saved), data)
+        saved, defaults = saved_settings.from_state(unpack(data)), Settings()
+        unset = [name for name in _SAVED_SETTINGS if getattr(settings, name) == getattr(defaults, name)]
+        settings = msgspec.structs.replace(settings, **{name: getattr(saved, name) for name in unset})
+        engine = Engine.restore(settings, data)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UserError as error:

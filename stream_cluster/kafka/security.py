@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from collections.abc import Iterable
 
 from stream_cluster.client_options import secret_values
 from stream_cluster.errors import UserError
@@ -33,8 +34,12 @@ class Security:
         if wants_tls:
             _check_tls_files(settings)
 
-    def no_connection(self, cause: str, wrong_login: bool) -> Refused | Retriable:
-        """The error for a broker that could not be reached. `cause` is the library's last word, if any."""
+    def no_connection(self, failures: Iterable[tuple[str, bool]]) -> Refused | Retriable:
+        """The error for a broker out of reach, from each attempt's cause and whether it was a wrong login."""
+        found = [self._explain(*failure) for failure in [("", False), *failures]]
+        return next((error for error in found if isinstance(error, Refused)), found[-1])
+
+    def _explain(self, cause: str, wrong_login: bool) -> Refused | Retriable:
         servers, cause = self._settings.bootstrap_servers, self.redact(cause)
         if wrong_login:
             return Refused(

@@ -121,7 +121,7 @@ class Roles:
             if learned_as and kind in FEATURE_KINDS and kind != learned_as:
                 raise UserError(
                     f"the saved model has learned {name!r} as {learned_as}, so --kind cannot make it {kind}; "
-                    "choose a new output topic and group to learn a new one"
+                    "`stream-cluster model reset` starts a new one"
                 )
         if rules_changed:
             roles._review(list(roles.decided), least_values=1)

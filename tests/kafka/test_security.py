@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from stream_cluster.cli import main
 from stream_cluster.errors import UserError
 from stream_cluster.kafka import connect
 from stream_cluster.kafka.interface import Refused
@@ -17,7 +18,7 @@ from stream_cluster.simulator import Plant
 from stream_cluster.worker.layout import COMPACTED, Topics
 from tests.support.broker import NoBroker
 from tests.support.secured import KEY_PASSWORD, PASSWORD, USER, allow, secured_broker
-from tests.support.topics import read, write
+from tests.support.topics import read, wait_for, write
 from tests.worker.conftest import running
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
@@ -103,18 +104,29 @@ def documented_rules(settings):
     ]
 
 
-def test_a_worker_needs_only_the_documented_rights_on_an_administrators_topics(secured, library, topic):
+def test_a_worker_needs_only_the_documented_rights_on_an_administrators_topics(
+    secured, library, topic, monkeypatch
+):
     names = {"input_topic": topic, "output_topic": f"{topic}-out"}
     settings = Settings(**login(secured, client=library, sasl_mechanism="SCRAM-SHA-256"), **names)
     admin, topics = connect(Settings(bootstrap_servers=secured.address)), Topics.of(settings)
+    compacted = topics.state, topics.model, topics.joins
     for name in topics:
-        ensure_topic(admin, name, 2 if name == topic else 1, COMPACTED if name == topics.state else None)
+        ensure_topic(admin, name, 2 if name == topic else 1, COMPACTED if name in compacted else None)
     allow(secured, documented_rules(settings))
     readings = Plant().take(600)
-    for count in (600, 1200):  # The second worker restores the first one's state.
-        write(admin, topic, readings.values, keys=readings.keys)
-        with running(settings):
-            assert len(read(admin, topics.output, count, timeout=30)) == count
+    write(admin, topic, readings.values, keys=readings.keys)
+    with running(settings) as first:
+        assert len(read(admin, topics.output, 600, timeout=20)) == 600
+        with running(settings) as second:  # One restores the state and leads, and the other follows.
+            wait_for(lambda: second.monitor.ready and first.monitor.ready, 20)
+            write(admin, topic, readings.values, keys=readings.keys)
+            assert len(read(admin, topics.output, 1200, timeout=20)) == 1200
+            assert read(admin, topics.samples, 1, timeout=20)
+    for name, value in (login(secured, client=library) | names).items():
+        monkeypatch.setenv(f"STREAM_CLUSTER_{name.upper()}", value)
+    assert main(["model", "reset", "--yes"]) == 0
+    assert main(["tail", "--from-beginning", "--count=1", f"--output-topic={topic}"]) == 0
 
 
 def test_a_state_topic_that_may_lose_the_model_is_refused(secured, library, topic):
@@ -127,7 +139,7 @@ def test_a_state_topic_that_may_lose_the_model_is_refused(secured, library, topi
         ensure_topic(connect(Settings(**login(secured, client=library))), topic, 1, COMPACTED)
 
 
-@pytest.mark.parametrize("options", [{"no.such.option": "1"}, {"linger.ms": "x://me:hidden-horse@y"}])
+@pytest.mark.parametrize("options", [{"no.such.option": "1"}, {"retry.backoff.ms": "x://me:hidden-horse@y"}])
 def test_a_bad_client_option_is_named_without_its_secret(secured, library, options):
     settings = Settings(bootstrap_servers=secured.address, client=library)
     with pytest.raises(Refused, match=next(iter(options))) as caught:

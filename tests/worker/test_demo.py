@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from stream_cluster.errors import UserError
-from stream_cluster.metrics import View, serve_metrics
+from stream_cluster.metrics import View
+from stream_cluster.server import serve_metrics
 from tests.worker.conftest import COMMAND
 
 

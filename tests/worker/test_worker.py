@@ -2,6 +2,7 @@ import json
 import subprocess
 import time
 from contextlib import closing
+from itertools import pairwise
 from urllib.request import urlopen
 
 import pytest
@@ -11,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from stream_cluster.errors import UserError
 from stream_cluster.kafka.topics import ensure_topic
-from stream_cluster.metrics import serve_metrics
+from stream_cluster.server import serve_metrics
 from stream_cluster.worker.layout import Topics
 from stream_cluster.worker.loop import Worker
 from tests.support.broker import LocalBroker
@@ -44,19 +45,20 @@ def test_a_restart_half_way_gives_the_labels_of_the_label_command(
         assert labels(client, settings, 6000) == expected
 
 
-def test_a_killed_worker_loses_and_repeats_nothing(client, settings, readings, expected, start_process):
-    write(client, settings.input_topic, readings[:2000])
-    first = start_process()
-    read(client, settings.output_topic, 2000)
+def test_repeated_kills_change_no_label(client, library, settings, readings, expected, start_process):
+    cuts = [0, 2000, 4000, 6000] if library == "confluent-kafka" else [0, 6000]
     with closing(client.producer()) as producer:
-        for at in range(
-            2000, 6000, 20
-        ):  # A trickle, so that the kill finds a journal and an open transaction.
-            producer.send(settings.input_topic, readings[at : at + 20])
-            time.sleep(0.005)
-            if at == 4000:
-                first.kill()
-        producer.flush()
+        for start, stop in pairwise(cuts):
+            process = start_process()
+            write(client, settings.input_topic, readings[start : start + 500])
+            read(client, settings.output_topic, start + 500)
+            # A trickle, so that the kill finds a journal and an open transaction.
+            for at in range(start + 500, stop, 20):
+                producer.send(settings.input_topic, readings[at : at + 20])
+                time.sleep(0.005)
+                if at == start + 1500:
+                    process.kill()
+            producer.flush()
     with running(settings):
         assert labels(client, settings, 6000) == expected
 

@@ -8,6 +8,8 @@ SUITES = {
     "quality": "agreement with known classes, beside the peers",
     "models": "the models' speed beside River, scikit-learn and concept_formation",
     "memory": "Cobweb's memory and speed from 1 to 10 million readings",
+    "faults": "a million readings through kills, broker restarts and frozen workers",
+    "scale": "several workers beside one, the state written, and recovery",
 }
 
 

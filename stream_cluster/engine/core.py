@@ -11,7 +11,6 @@ from stream_cluster.engine import saved_settings
 from stream_cluster.engine.outcome import Findings, Journal, Outcome
 from stream_cluster.engine.samples import Sample
 from stream_cluster.engine.sources import Sensors, Turns
-from stream_cluster.inference import label_and_infer
 from stream_cluster.messages import Batch
 from stream_cluster.models.cobweb import Cobweb
 from stream_cluster.models.minibatch import MiniBatchKMeans
@@ -222,7 +221,9 @@ class Engine:
         )
         for name, model in self.models.items():
             if findings.inferred is not None and isinstance(model, Cobweb):
-                labels, inferred = label_and_infer(model, features, times, sensors, learn)
+                labels, inferred = model.label_and_infer(
+                    features, learn=learn, weights=table.weights, times=times, sensors=sensors
+                )
                 findings.inferred += inferred
             else:
                 labels = model.label_many(

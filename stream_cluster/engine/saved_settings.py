@@ -40,7 +40,4 @@ def _weights(settings: Settings) -> str | None:
 def _require_same(flag: str, saved: object, given: object) -> None:
     if saved != given:
         wanted = f"without {flag}" if saved is None else f"with {flag} {saved}"
-        raise UserError(
-            f"the saved model was learned {wanted}; run {wanted} to go on with it, "
-            "or choose a new output topic and group to learn a new one"
-        )
+        raise UserError(f"the saved model was learned {wanted}; run {wanted} to go on with it")

@@ -46,7 +46,8 @@ class Leader(Session):
             raise UserError(
                 f"The group {self._settings.consumer_group!r} has labelled readings before, but its model is "
                 f"gone from the topic {self._topics.state!r}. That topic needs cleanup.policy=compact. "
-                "To start a new model, with new ids, reset the group's offsets or give another --group."
+                "`stream-cluster model import` puts an exported model back, and `stream-cluster model reset` "
+                "starts a new one."
             )
         return Restored(Engine(self._settings), {}, 0)
 

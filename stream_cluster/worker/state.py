@@ -133,5 +133,6 @@ def _explaining(topic: str) -> Iterator[None]:
     except (UserError, msgspec.DecodeError) as error:
         raise UserError(
             f"Cannot restore the model from the topic {topic!r}: {error}\n"
-            "Nothing was changed. Another --group starts a new model, with new cluster ids."
+            "Nothing was changed. `stream-cluster model import` puts an exported model in its place, and "
+            "`stream-cluster model reset` starts a new one."
         ) from error

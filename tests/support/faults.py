@@ -12,6 +12,7 @@ from tests.support.fleet import Fleet
 
 # Well past the workers' session timeout of 6 seconds.
 FROZEN_SECONDS = 10
+STARTING_SECONDS = 5
 
 
 class Damage(NamedTuple):
@@ -59,7 +60,9 @@ def _kill(fleet, _, chance):
         fleet.start()
 
 
-def _restart_broker(_, broker, chance):
+def _restart_broker(fleet, broker, chance):
+    # A worker that finds no broker at its very start exits and says so, as it should.
+    time.sleep(max(fleet.last_start + STARTING_SECONDS - time.monotonic(), 0))
     broker.process.send_signal(chance.choice([signal.SIGKILL, signal.SIGTERM]))
     broker.stop()
     broker.start()

@@ -36,7 +36,7 @@ class Fleet(ExitStack):
         self.truth = uneven_regimes(self._partitions, rng)
         self._values = (CENTRES[self.truth] + rng.normal(size=(readings, 3)) * [1, 2, 0.4]).round(2)
         self.seen, self.ids = np.zeros(readings, int), np.full((len(MODELS), readings), -1)
-        self.sent, self.labelled, self.workers = 0, 0, []
+        self.sent, self.labelled, self.workers, self.last_start = 0, 0, [], 0.0
         self.flags = [
             f"--bootstrap-servers={address}",
             f"--client={client}",
@@ -70,6 +70,7 @@ class Fleet(ExitStack):
     def start(self, *flags):
         command = [sys.executable, "-m", "stream_cluster", "run", f"--input-topic={self.topic}"]
         self.workers.append(subprocess.Popen([*command, *self.flags, *flags], stderr=self._log))
+        self.last_start = time.monotonic()
         return self.workers[-1]
 
     def kill(self, worker):

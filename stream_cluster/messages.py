@@ -1,8 +1,25 @@
 """What the engine takes in and gives back. Light to import, and free of any Kafka client."""
 
+from typing import Literal
+
 import msgspec
 
 Headers = list[tuple[str, bytes | None]]
+Reason = Literal[
+    "wrong_encoding",
+    "invalid_json",
+    "invalid_influx",
+    "invalid_avro",
+    "unknown_schema",
+    "unusable_schema",
+    "not_a_reading",
+    "no_payload",
+    "too_large",
+    "too_many_readings",
+    "too_deep",
+    "too_many_fields",
+    "name_too_long",
+]
 
 
 class Batch(msgspec.Struct):
@@ -29,6 +46,5 @@ class DeadLetter(msgspec.Struct):
 
     index: int
     """The message's place in its batch."""
-    reason: str
-    """One of a few fixed codes, fit for a metric label."""
+    reason: Reason
     detail: str

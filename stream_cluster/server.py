@@ -12,7 +12,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 
 from stream_cluster.errors import UserError
 from stream_cluster.health import Health
-from stream_cluster.metrics import View, ViewCollector
+from stream_cluster.metrics.collector import ViewCollector
+from stream_cluster.metrics.view import View
 from stream_cluster.settings import DEFAULT_METRICS_PORTS
 
 log = logging.getLogger(__name__)

@@ -83,7 +83,7 @@ def _import(arguments: argparse.Namespace, settings: Settings) -> str:
 
 
 def _reset(arguments: argparse.Namespace, settings: Settings) -> str:
-    from stream_cluster.metrics import MODELS
+    from stream_cluster.metrics.view import MODELS
     from stream_cluster.worker.layout import state_topic
     from stream_cluster.worker.state import write_reset
 

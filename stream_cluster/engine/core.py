@@ -67,6 +67,10 @@ class Engine:
     def cobweb(self) -> Cobweb:
         return cast(Cobweb, self.models["cobweb"])
 
+    @property
+    def kmeans(self) -> MiniBatchKMeans:
+        return cast(MiniBatchKMeans, self.models["kmeans"])
+
     def process(self, batch: Batch) -> Outcome:
         return self.label(self.read(batch))
 
@@ -168,7 +172,7 @@ class Engine:
         }
         models = {
             "cobweb": self.cobweb.to_state(lean=True, tree=self._settings.infer),
-            "kmeans": self.models["kmeans"].to_state(lean=True),
+            "kmeans": self.kmeans.to_state(lean=True),
         }
         return snapshot.pack({**saved_settings.to_state(self._settings), "models": models, "roles": roles})
 

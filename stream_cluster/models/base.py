@@ -1,6 +1,7 @@
 """What both online models share: the River interface, labels, events and saved state."""
 
 import abc
+import math
 from collections.abc import Callable, Hashable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple, Self
@@ -24,15 +25,18 @@ from stream_cluster.models.fields import Fields, Reading, Value
 from stream_cluster.models.frames import series_like
 from stream_cluster.models.intake import PLAIN_CONTEXT, Context, Intake, timed_context
 from stream_cluster.models.labelling import OUTLIER_STRAIN, label, label_one
-from stream_cluster.models.learning import SENSORS, TIME, WEIGHT
+from stream_cluster.models.learning import COUNT, LEARNED_AS, SENSORS, TIME, WEIGHT
+from stream_cluster.models.measures import adjusted_rand, silhouette
 from stream_cluster.models.memory import Memory
-from stream_cluster.models.review import Review
+from stream_cluster.models.review import Review, places_of
+from stream_cluster.models.scales import scaled
 from stream_cluster.models.strays import FEWEST_STRAYS
 from stream_cluster.tracking.description import Cluster, Event
 from stream_cluster.tracking.drift import share_drift
 
 WARM_UP = 16
 _MOST_EVENTS = 1024
+_SILHOUETTE_ROWS = 256
 _NO_TIME = "The half-life is a duration, so give each reading's time."
 
 
@@ -144,6 +148,20 @@ class OnlineClusterer(base.Clusterer):
         return share_drift(clusters["weight"], clusters["usual_weight"])
 
     @property
+    def silhouette(self) -> float:
+        """The mean silhouette of a sample of recent readings, from -1 to 1. One cluster has none: NaN."""
+        rows = self._recent_rows()
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[:_SILHOUETTE_ROWS]]
+        return silhouette(scaled(rows, self._memory.columns), rows[:, LEARNED_AS].astype(np.int64))
+
+    def agreement(self, other: "OnlineClusterer") -> float:
+        """The adjusted Rand index with a model that has learned the same stream, on recent readings."""
+        mine, theirs = self._recent_rows(), other._recent_rows()
+        _, here, there = np.intersect1d(mine[:, COUNT], theirs[:, COUNT], return_indices=True)
+        ids = mine[here, LEARNED_AS].astype(np.int64), theirs[there, LEARNED_AS].astype(np.int64)
+        return adjusted_rand(*ids) if len(here) else math.nan
+
+    @property
     def next_id(self) -> int:
         """The id that the next new cluster will get. Raise it to keep clear of another model's ids."""
         return int(self._memory.progress["next_id"][0])
@@ -157,6 +175,11 @@ class OnlineClusterer(base.Clusterer):
         """What has happened to the clusters since the last call."""
         events, self._events = self._events, []
         return events
+
+    def _recent_rows(self) -> Floats:
+        rows = self._memory.sample.read()
+        recent: Floats = rows[places_of(rows, self._memory.table) >= 0]
+        return recent
 
     def _centre_ids(self) -> Ints:
         clusters = self._memory.table.clusters

@@ -87,6 +87,13 @@ class Cobweb(OnlineClusterer):
         return self._shown_tree().category_utility()
 
     @property
+    def published_category_utility(self) -> float:
+        """The category utility of the partition into the active clusters."""
+        table = self._memory.table
+        table = table.take(table.clusters["active"] > 0)
+        return self._tree.utility_of(table) if len(table.clusters) > 1 else 0.0
+
+    @property
     def tree_counts(self) -> dict[str, int]:
         """The tree's nodes and depth, and how often each operator has been applied."""
         tree = self._shown_tree()

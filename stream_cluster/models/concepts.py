@@ -9,6 +9,7 @@ import numpy as np
 from stream_cluster.arrays import Floats, Ints, Records
 from stream_cluster.models import upkeep
 from stream_cluster.models.memory import pack_records, unpack_records
+from stream_cluster.models.table import Table, pool
 from stream_cluster.models.tree import FLOOR, GAIN, HEAD, MEAN, NODE, NONE, PRESENT, ROOT, SQUARES, Tree
 
 # A leaf branches only while it holds more than this many budgeted nodes' share of the weight.
@@ -91,6 +92,22 @@ class ConceptTree:
         return float(
             (nodes["score"][children].sum() - nodes[ROOT]["score"]) / nodes[ROOT]["weight"] / len(children)
         )
+
+    def utility_of(self, table: Table) -> float:
+        """The category utility of a partition into these clusters, in this tree's units."""
+        weights, norms = table.clusters["weight"], table.norms
+        # A rare cluster's statistics rest on more readings than it weighs.
+        present = weights[:, None] * norms["count"] / (norms["count"].max(axis=1, keepdims=True) + 1e-300)
+        mean, variance = pool(present, norms["mean"], norms["variance"])
+        flat = ConceptTree(len(weights) + 1, len(mean))
+        head, nodes, stats, units = flat.arrays
+        head["numeric"], units[:] = self.arrays.head["numeric"], self.arrays.units
+        nodes["parent"][ROOT + 1 :], nodes["weight"][ROOT:] = ROOT, [weights.sum(), *weights]
+        stats[ROOT:, PRESENT] = np.vstack([present.sum(axis=0), present])
+        stats[ROOT:, MEAN] = np.vstack([mean, norms["mean"]])
+        stats[ROOT:, SQUARES] = np.vstack([variance, norms["variance"]]) * stats[ROOT:, PRESENT]
+        upkeep.rescore(flat.arrays, 1.0)
+        return flat.category_utility()
 
     def classify(self, rows: Floats, clock: float) -> Ints:
         """The leaf that each row reaches."""

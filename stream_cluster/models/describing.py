@@ -7,7 +7,7 @@ import numpy as np
 from stream_cluster.arrays import Bools, Floats, Ints
 from stream_cluster.models.fields import Fields
 from stream_cluster.models.memory import Memory
-from stream_cluster.models.table import noise_floor
+from stream_cluster.models.table import noise_floor, pool
 from stream_cluster.tracking.description import Cluster, Nominal, Numeric, summarise
 from stream_cluster.tracking.drift import DRIFT_SPREADS, total_drift
 
@@ -23,9 +23,7 @@ def describe(memory: Memory, fields: Fields, ids: Ints) -> list[Cluster]:
     weights = clusters["weight"] * clusters["active"]
     shares = weights / max(weights.sum(), 1e-300)
     drifts, chances = moves_from(memory, "reference")
-    overall = pool(
-        norms["count"] * (clusters["active"] > 0)[:, None], shares, norms["mean"], norms["variance"]
-    )
+    overall = pool((norms["count"] > 0) * shares[:, None], norms["mean"], norms["variance"])
     places = {cluster_id: place for place, cluster_id in enumerate(clusters["id"].tolist())}
     described = []
     for cluster_id in ids.tolist():
@@ -60,14 +58,6 @@ def moves_from(memory: Memory, start: str) -> tuple[Floats, Floats]:
     moves *= norms["count"] >= _VANISHED
     chances = 0.5 / np.maximum(norms["count"], 1) + 0.7 / np.maximum(norms["reference_count"], 1)
     return moves, chances * (moves != 0)
-
-
-def pool(counts: Floats, shares: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """The mean and variance of each column over all clusters."""
-    weights = (counts > 0) * shares[:, None]
-    weights /= np.maximum(weights.sum(axis=0), 1e-300)
-    mean = (weights * means).sum(axis=0)
-    return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)
 
 
 def describe_fields(

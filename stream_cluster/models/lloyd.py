@@ -7,6 +7,7 @@ import numpy as np
 from stream_cluster.arrays import Floats, Ints, Records
 from stream_cluster.models.jit import kernel
 from stream_cluster.models.labelling import nearest
+from stream_cluster.models.scales import scaled
 from stream_cluster.models.table import Table, fit_table
 
 
@@ -46,8 +47,7 @@ def seed_cells(
     rows: Floats, columns: Records, count: int, rng: np.random.Generator, tries: int
 ) -> tuple[Ints, Ints]:
     """The rows that k-means++ picks as seeds, and the seed nearest to each row."""
-    points = np.ascontiguousarray(((rows[:, : len(columns)] - columns["mean"]) / columns["scale"]).T)
-    points[np.isnan(points)] = 0.0
+    points = np.ascontiguousarray(scaled(rows, columns).T)
     chosen, owners = np.zeros(count, np.int64), np.zeros(len(rows), np.int64)
     _seed(points, rng.random((count, tries)), chosen, owners)
     return chosen, owners

@@ -49,3 +49,10 @@ def learn_scales(columns: Records, table: Table) -> None:
     learned = {"mean": mean, "spread": spread, "within": within, "scale": scale / columns["importance"]}
     for name, values in learned.items():
         columns[name][seen] = values[seen]
+
+
+def scaled(rows: Floats, columns: Records) -> Floats:
+    """The rows as points in the space where distances are measured. A missing value is at the mean."""
+    points: Floats = (rows[:, : len(columns)] - columns["mean"]) / columns["scale"]
+    points[np.isnan(points)] = 0.0
+    return points

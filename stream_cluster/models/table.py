@@ -53,6 +53,13 @@ def blank_table(count: int, width: int) -> Table:
     return Table(np.zeros(count, CLUSTER), np.zeros((count, width), NORM))
 
 
+def pool(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of each column over all groups, given each group's weight in each column."""
+    weights = weights / np.maximum(weights.sum(axis=0), 1e-300)
+    mean = (weights * means).sum(axis=0)
+    return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)
+
+
 def fit_table(rows: Floats, groups: Ints, columns: Records, shaped: bool) -> Table:
     """A cluster for each group of rows. A shaped cluster has its own spreads and one common factor."""
     table = blank_table(int(groups.max()) + 1, len(columns))

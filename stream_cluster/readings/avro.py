@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import fastavro
 import msgspec
 
+from stream_cluster.messages import Reason
 from stream_cluster.readings.decoding import Readings, Refusal, Unavailable, read_json, unreadable
 from stream_cluster.readings.formats import HEADER_BYTES, protobuf, schema_id
 from stream_cluster.readings.registry import Reference, Registered, Registry
@@ -21,7 +22,7 @@ _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 class _Unusable(NamedTuple):
-    reason: str
+    reason: Reason
     detail: str
     until: float
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import msgspec
 
 from stream_cluster.errors import UserError
-from stream_cluster.messages import DeadLetter
+from stream_cluster.messages import DeadLetter, Reason
 from stream_cluster.readings.formats import BARE_NUMBER, guess_format
 from stream_cluster.text import printable
 
@@ -22,7 +22,10 @@ _decode_object = msgspec.json.Decoder(dict).decode
 
 
 class Refusal(Exception):
-    """A message cannot be read. The arguments are a dead letter's reason and detail."""
+    """A message cannot be read."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail)
 
 
 class Unavailable(UserError):
@@ -73,7 +76,7 @@ def decode_each(read: Callable[[bytes], Readings], values: list[bytes | None]) -
     return Decoded(documents, texts, origins, dead_letters, values.count(None))
 
 
-def unreadable(value: bytes, encoding: str, reason: str, detail: str) -> Refusal:
+def unreadable(value: bytes, encoding: str, reason: Reason, detail: str) -> Refusal:
     """The refusal of a message that `encoding` failed on: the given one, unless another format fits."""
     guess = guess_format(value)
     if guess is None or guess.encoding == encoding:

@@ -29,7 +29,7 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         make_decoder(settings)  # A wrong setting should stop a worker now, not when it comes to lead.
-        self.monitor = Monitor()
+        self.monitor = Monitor(settings)
         self._settings = settings
         self._topics = Topics.of(settings)
         self._client = connect(settings)

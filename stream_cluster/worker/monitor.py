@@ -1,5 +1,6 @@
 """Keeps the worker's counts, and publishes them with the models as one immutable view."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -9,11 +10,16 @@ import numpy as np
 from stream_cluster.arrays import Ints
 from stream_cluster.engine import Engine, Outcome
 from stream_cluster.messages import Batch, DeadLetter
-from stream_cluster.metrics import LATENCY_BOUNDS, Totals, View
+from stream_cluster.metrics.view import LATENCY_BOUNDS, Learning, ModelView, Totals, View
 from stream_cluster.records import EventRecord
+from stream_cluster.settings import Settings
 from stream_cluster.worker.failures import FailureWatch
 
 REFRESH_SECONDS = 0.5
+SLOWEST_REFRESH_SECONDS = 5.0
+REFRESH_BUDGET = 0.01  # Of the worker's time. Large models are shown less often.
+MOST_EVENT_TIMES = 64
+EVENT_SECONDS = 600.0
 MAX_INVALID_FIELDS = 100
 OTHER_FIELDS = "(other)"
 
@@ -39,21 +45,30 @@ class Tally:
 
 
 class Monitor:
-    """Only the worker's thread calls the methods. Any thread may read `view`, `beat` and `ready`."""
+    """Any thread may read `view`, `beat` and `ready`. Only the worker's thread calls the methods."""
 
-    def __init__(self) -> None:
-        self.view = View()
+    def __init__(self, settings: Settings) -> None:
+        names = settings.consumer_group, settings.required("input_topic"), settings.required("output_topic")
+        self._view = View(names)
         self.beat = time.monotonic()
         """When the worker's loop last turned, be it to work, to wait or to back off."""
         self.ready = False
         """Whether the worker has its partitions and has restored their state."""
         self._totals = Totals()
-        self._shown_at = 0.0
+        self._event_times: dict[tuple[str, str, int], float] = {}
+        self._committed_at = math.nan
+        self._next_show = 0.0
         self._failures = FailureWatch()
 
     @property
+    def view(self) -> View:
+        """The ages are worked out here, so that they go on growing while the worker is stuck."""
+        beat, committed_at, now = self.beat, self._committed_at, time.monotonic()
+        return self._view._replace(ready=self.ready, poll_age=now - beat, commit_age=now - committed_at)
+
+    @property
     def due(self) -> bool:
-        return time.monotonic() - self._shown_at >= REFRESH_SECONDS
+        return time.monotonic() >= self._next_show
 
     def touch(self) -> None:
         self.beat = time.monotonic()
@@ -64,6 +79,9 @@ class Monitor:
         buckets = np.bincount(np.searchsorted(LATENCY_BOUNDS, latencies), minlength=len(LATENCY_BOUNDS))
         self._failures.observe(len(stamps) - tally.skipped, tally.dead_letters)
         events = Counter[tuple[str, str]]((event.model, event.kind) for event in tally.events)
+        reasons = Counter[str](letter.reason for letter in tally.dead_letters)
+        self._event_times |= {(event.model, event.kind, event.cluster): time.time() for event in tally.events}
+        self._committed_at = time.monotonic()
         old = self._totals
         self._totals = old._replace(
             messages=old.messages + len(stamps),
@@ -73,7 +91,7 @@ class Monitor:
             sampled=old.sampled + tally.sampled,
             events={key: count + events[key] for key, count in old.events.items()},
             outliers={model: count + tally.outliers[model] for model, count in old.outliers.items()},
-            dead_letters=Counter(letter.reason for letter in tally.dead_letters) + Counter(old.dead_letters),
+            dead_letters={reason: count + reasons[reason] for reason, count in old.dead_letters.items()},
             failing_share=self._failures.share,
             invalid=_add_invalid(old.invalid, tally.invalid),
             commits=old.commits + 1,
@@ -91,23 +109,37 @@ class Monitor:
 
         Only the leader gives its engine, so that each series of the models comes from one worker.
         """
-        view = self.view
-        if engine and (not view.leading or view.learned != engine.count):
-            view = View(
-                leading=True,
-                learned=engine.count,
-                category_utility=engine.cobweb.category_utility,
-                clusters={name: model.clusters() for name, model in engine.models.items()},
-                share_drift={name: model.share_drift for name, model in engine.models.items()},
-            )
-        self.view = view._replace(totals=self._totals, lag=lag)
-        self._shown_at = time.monotonic()
+        began, learning = time.thread_time(), self._view.learning
+        if engine and (not learning or learning.learned != engine.count):
+            learning = _learning(engine)
+        if math.isnan(self._committed_at):
+            self._committed_at = time.monotonic()
+        latest = sorted(self._event_times.items(), key=lambda pair: pair[1])[-MOST_EVENT_TIMES:]
+        self._event_times = {event: at for event, at in latest if time.time() - at < EVENT_SECONDS}
+        self._view = View(self._view.names, self._totals, learning, lag, self._event_times.copy())
+        pause = max((time.thread_time() - began) / REFRESH_BUDGET, REFRESH_SECONDS)
+        self._next_show = time.monotonic() + min(pause, SLOWEST_REFRESH_SECONDS)
 
     def clear(self) -> None:
         """Stop showing models and partitions, which another worker may have by now."""
-        self.view = View(totals=self._totals)
-        self.ready = False
-        self._shown_at = 0.0
+        self._view = View(self._view.names, self._totals)
+        self.ready, self._committed_at, self._next_show = False, math.nan, 0.0
+
+
+def _learning(engine: Engine) -> Learning:
+    cobweb, kmeans = engine.cobweb, engine.kmeans
+    return Learning(
+        learned=engine.count,
+        models={
+            name: ModelView(model.clusters(), model.share_drift, model.silhouette)
+            for name, model in engine.models.items()
+        },
+        category_utility=cobweb.category_utility,
+        published_category_utility=cobweb.published_category_utility,
+        tree=cobweb.tree_counts,
+        inertia=kmeans.inertia,
+        agreement=cobweb.agreement(kmeans),
+    )
 
 
 def _add_invalid(old: Mapping[str, int], new: Mapping[str, int]) -> Mapping[str, int]:

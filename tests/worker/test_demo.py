@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from stream_cluster.errors import UserError
-from stream_cluster.metrics import View
+from stream_cluster.metrics.view import View
 from stream_cluster.server import serve_metrics
 from tests.worker.conftest import COMMAND
 
@@ -32,8 +32,11 @@ def test_the_demo_draws_clusters_in_real_units_on_a_terminal():
 
 
 def test_two_workers_share_a_host_unless_told_one_port():
-    with serve_metrics(View, "127.0.0.1", None) as first, serve_metrics(View, "127.0.0.1", None) as second:
+    def view():
+        return View(("group", "in", "out"))
+
+    with serve_metrics(view, "127.0.0.1", None) as first, serve_metrics(view, "127.0.0.1", None) as second:
         assert first != second
         port = int(re.search(r":(\d+)/", first)[1])
-        with pytest.raises(UserError, match="--metrics-port"), serve_metrics(View, "127.0.0.1", port):
+        with pytest.raises(UserError, match="--metrics-port"), serve_metrics(view, "127.0.0.1", port):
             pass

@@ -74,8 +74,8 @@ def test_a_follower_shares_the_ids_and_keeps_them_when_the_leader_goes(client, s
 
         wait_for(lambda: leader.monitor.view.totals.labels + follower.monitor.view.totals.labels == 12_000)
         assert (leader.monitor.view.lag.keys(), follower.monitor.view.lag.keys()) == ({0}, {1})
-        assert leader.monitor.view.clusters
-        assert not follower.monitor.view.clusters
+        assert leader.monitor.view.models["cobweb"].clusters
+        assert not follower.monitor.view.models
         assert not any(follower.monitor.view.totals.events.values())
 
         leader.stop()

@@ -144,15 +144,16 @@ def test_metrics_events_and_tail_show_the_work(client, settings, readings, caplo
         return [sample.value for sample in samples if wanted.items() <= sample.labels.items()]
 
     assert values("labels_total") == values("readings_learned") == [6000]
-    assert values("dead_letters_total") == values("leader") == [1]
+    assert values("dead_letters_total", reason="invalid_json") == values("leader") == values("ready") == [1]
+    assert sum(values("dead_letters_total")) == 1
+    assert values("worker_info", group=settings.consumer_group, input_topic=settings.input_topic) == [1]
     assert values("latency_seconds_count") == [6001]
-    assert values("lag", partition="0") == [0]
+    assert values("lag_messages", partition="0") == [0]
     assert values("category_utility")[0] > 0
     for model in ("cobweb", "kmeans"):
         assert [len(values("cluster_size", model=model))] == values("clusters", model=model) != [0]
-        assert len(values("cluster_drift", model=model)) == values("clusters", model=model)[0]
-        assert len(values("cluster_field_drift", model=model)) == 5 * values("clusters", model=model)[0]
-        assert 0 < values("share_drift", model=model)[0] < 1
+        assert len(values("cluster_drift_spreads", model=model)) == values("clusters", model=model)[0]
+        assert 0 < values("share_drift_ratio", model=model)[0] < 1
     records = [json.loads(record.value) for record in read(client, settings.output_topic, 6000)]
     events = read(client, f"{settings.output_topic}.events", 1)
     assert len(events) == sum(values("events_total")) == sum(" cluster " in line for line in caplog.messages)

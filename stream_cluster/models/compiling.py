@@ -1,23 +1,31 @@
 """Compiles the kernels ahead of their first use."""
 
 import logging
+from typing import Any
 
 import numpy as np
 from numba.core import event
 
 from stream_cluster.models.cobweb import Cobweb
+from stream_cluster.models.jit import ReadOnlyCache
+from stream_cluster.models.labelling import label
 from stream_cluster.models.minibatch import MiniBatchKMeans
+from stream_cluster.models.table import blank_table, gaps_between
 
 
-class _Notice(event.Listener):
+class CompilingNotice(event.Listener):
     """Says so when numba first has to compile."""
 
     given = False
 
-    def on_start(self, event: object) -> None:
-        if not self.given:
-            self.given = True
-            logging.getLogger(__name__).info("Compiling the models. This takes about 20 seconds, once.")
+    def on_start(self, event: Any) -> None:
+        if self.given:
+            return
+        self.given = True
+        how_often = "once"
+        if isinstance(event.data["dispatcher"]._cache, ReadOnlyCache):
+            how_often = "at each start, until NUMBA_CACHE_DIR names a writable folder"
+        logging.getLogger(__name__).info("Compiling the models. This takes about 20 seconds, %s.", how_often)
 
     def on_end(self, event: object) -> None:
         pass
@@ -25,7 +33,7 @@ class _Notice(event.Listener):
 
 def compile_kernels() -> None:
     """Run both models on a few readings, which loads every kernel from the cache or compiles it."""
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", CompilingNotice()):
         readings = np.random.default_rng(0).normal(size=(64, 2))
         readings[::2] += 20
         cobweb = Cobweb()
@@ -33,3 +41,7 @@ def compile_kernels() -> None:
             model.label_many(readings)
             model.predict_one({0: 0.0})
         cobweb.infer({0: 0.0})
+        # Only a longer stream reaches these.
+        table = blank_table(1, 2)
+        label(readings[:0], *table)
+        gaps_between(table.norms, table.norms)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,9 +18,32 @@ _CALLED_BY_KERNELS: dict[str, Any] = _CALLED_BY_PYTHON | {
 }
 
 
+class _BesideSource(InTreeCacheLocator):
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _ReadOnlyFiles(CompileResultCacheImpl):
+    _locator_classes = [_BesideSource]  # noqa: RUF012
+
+
+class ReadOnlyCache(FunctionCache):
+    """Loads the machine code that an install was built with. numba's own cache insists on writing."""
+
+    _impl_class = _ReadOnlyFiles
+
+    def save_overload(self, sig: object, data: object) -> None:
+        pass
+
+
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and keep the machine code on disk."""
-    return cast(Function, njit(cache=True, **_CALLED_BY_PYTHON)(function))
+    """Compile a function that Python calls, and keep the machine code on disk if there is a place for it."""
+    try:
+        compiled = njit(cache=True, **_CALLED_BY_PYTHON)(function)
+    except RuntimeError:  # None of numba's folders is writable.
+        compiled = njit(**_CALLED_BY_PYTHON)(function)
+        compiled._cache = ReadOnlyCache(function)  # type: ignore[no-untyped-call]
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stream_cluster.models.cobweb import Cobweb
+    from stream_cluster.models.kmeans import KMeans
     from stream_cluster.models.minibatch import MiniBatchKMeans
 
-__all__ = ["Cobweb", "MiniBatchKMeans"]
+__all__ = ["Cobweb", "KMeans", "MiniBatchKMeans"]
 
-_HOMES = {"Cobweb": "cobweb", "MiniBatchKMeans": "minibatch"}
+_HOMES = {"Cobweb": "cobweb", "KMeans": "kmeans", "MiniBatchKMeans": "minibatch"}
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,1 @@
+"""Builds the Grafana dashboard. `python -m deploy.grafana.generator` writes its JSON."""

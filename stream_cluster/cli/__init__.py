@@ -28,6 +28,7 @@ COMMANDS = {
     "simulate": "Make the readings of a simulated plant.",
     "tail": "Follow the labels on a topic, or its cluster events.",
     "clusters": "Describe the live clusters in real units.",
+    "report": "Draw the clusters of a file or of the live model, as one HTML page.",
     "model": "Export, import or reset a group's model.",
 }
 

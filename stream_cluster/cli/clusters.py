@@ -37,25 +37,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    group = "" if arguments.model else settings.consumer_group
     if arguments.depth < 1:
         raise UserError("--depth must be at least 1")
+    engine = find_engine(arguments.model, settings)
+    if arguments.format == "json":
+        _print_json(engine, arguments.depth)
+    else:
+        _draw(engine, arguments.depth if arguments.format == "tree" else None)
+    return 0
+
+
+def find_engine(exported: Path | None, settings: Settings) -> "Engine":
+    """The model in a file, or else the group's live one."""
+    group = "" if exported else settings.consumer_group
 
     from stream_cluster.cli.model_files import read_model
     from stream_cluster.kafka import connect
     from stream_cluster.worker.state import read_live_engine
 
     logging.getLogger("stream_cluster.readings").setLevel(logging.WARNING)  # The worker has logged the roles.
-    engine = (
-        read_model(arguments.model, Settings())
-        if arguments.model
-        else read_live_engine(connect(settings), group)
-    )
-    if arguments.format == "json":
-        _print_json(engine, arguments.depth)
-    else:
-        _draw(engine, arguments.depth if arguments.format == "tree" else None)
-    return 0
+    return read_model(exported, Settings()) if exported else read_live_engine(connect(settings), group)
 
 
 def _print_json(engine: "Engine", depth: int) -> None:

@@ -4,7 +4,7 @@ import argparse
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from datetime import timedelta
 from itertools import chain
@@ -22,6 +22,7 @@ from stream_cluster.settings import FIELD_SETTINGS, Settings
 
 if TYPE_CHECKING:
     from stream_cluster.engine import Engine
+    from stream_cluster.engine.outcome import Outcome
     from stream_cluster.readings.spreadsheets import Lines
 
 _log = logging.getLogger(__name__)
@@ -56,16 +57,13 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.cli.model_files import check_destination, read_model, write_model
     from stream_cluster.engine import Engine
     from stream_cluster.models.compiling import compile_kernels
-    from stream_cluster.readings.files import read_file
 
     settings = msgspec.structs.replace(settings, frozen=False)  # The worker's setting. Here --model decides.
     engine = read_model(arguments.model, settings) if arguments.model else Engine(settings)
     if arguments.save_model:
         check_destination(arguments.save_model)
     bad_lines = BadLines(arguments.file)
-    blocks = read_file(arguments.file, settings.encoding, arguments.date_order)
-    # A file that cannot be read should say so before the kernels compile.
-    blocks = chain([next(blocks)], blocks)
+    blocks = open_blocks(arguments, settings)
     with ExitStack() as stack:
         events = arguments.events and stack.enter_context(_open_events(arguments.events, arguments.file))
         compile_kernels()
@@ -96,6 +94,31 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return bad_lines.finish()
 
 
+def open_blocks(arguments: argparse.Namespace, settings: Settings) -> Iterator["Lines"]:
+    """Start to read, so that a file that cannot be read says so before the kernels compile."""
+    from stream_cluster.readings.files import read_file
+
+    blocks = read_file(arguments.file, settings.encoding, arguments.date_order)
+    return chain([next(blocks)], blocks)
+
+
+def learn_blocks(
+    process: Callable[[Batch], "Outcome"], settings: Settings, blocks: Iterable["Lines"], bad_lines: BadLines
+) -> Iterator[tuple["Lines", "Outcome"]]:
+    """Yield each block with what `process` made of it, and report its bad lines."""
+    lacks_times, count = isinstance(settings.half_life, timedelta), 0
+    for lines in blocks:
+        outcome = process(Batch.from_lines(lines.numbers, lines.values))
+        lacks_times &= not outcome.timed
+        count += len(outcome.labels)
+        if lacks_times and count >= _READINGS_TO_FIND_TIMES:
+            raise UserError(_NO_TIMES)
+        yield lines, outcome
+        bad_lines.report(lines.problems, lines.numbers, outcome.dead_letters)
+    if lacks_times and count:
+        raise UserError(_NO_TIMES)
+
+
 def _label_frozen(
     engine: "Engine", blocks: Iterable["Lines"], bad_lines: BadLines
 ) -> Iterator[tuple["Lines", list[bytes]]]:
@@ -112,21 +135,13 @@ def _learn(
     bad_lines: BadLines,
     events: BinaryIO | None,
 ) -> Iterator[tuple["Lines", list[bytes]]]:
-    """Yield each block with its labels, and report its events and bad lines."""
-    lacks_times = isinstance(settings.half_life, timedelta)
-    for lines in blocks:
-        outcome = engine.process(Batch.from_lines(lines.numbers, lines.values))
-        lacks_times &= not outcome.timed
-        if lacks_times and engine.count >= _READINGS_TO_FIND_TIMES:
-            raise UserError(_NO_TIMES)
+    """Yield each block with its labels, and report its events."""
+    for lines, outcome in learn_blocks(engine.process, settings, blocks, bad_lines):
         yield lines, outcome.labels
         for event in outcome.events:
             _log.info("%s", event.log_line())
             if events:
                 events.write(event.encode() + b"\n")
-        bad_lines.report(lines.problems, lines.numbers, outcome.dead_letters)
-    if lacks_times and engine.count:
-        raise UserError(_NO_TIMES)
 
 
 def _open_events(path: Path, source: str) -> BinaryIO:

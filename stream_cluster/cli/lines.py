@@ -10,9 +10,12 @@ from stream_cluster.text import printable
 _MOST_SHOWN = 100
 
 
-def add_file_argument(parser: argparse.ArgumentParser) -> None:
+def add_file_argument(parser: argparse.ArgumentParser, optional: bool = False) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="JSON Lines, CSV or Influx lines, gzipped or not; - is standard input"
+        "file",
+        nargs="?" if optional else None,
+        metavar="FILE",
+        help="JSON Lines, CSV or Influx lines, gzipped or not; - is standard input",
     )
     add_date_order(parser)
 

@@ -21,6 +21,7 @@ from stream_cluster.models.arguments import (
     require,
 )
 from stream_cluster.models.describing import describe
+from stream_cluster.models.encoding import ColumnKey, column_keys, decode
 from stream_cluster.models.fields import Fields, Reading, Value
 from stream_cluster.models.frames import series_like
 from stream_cluster.models.intake import PLAIN_CONTEXT, Context, Intake, timed_context
@@ -140,6 +141,17 @@ class OnlineClusterer(base.Clusterer):
             cluster.id: {names[name]: norm.centre for name, norm in cluster.fields.items()}
             for cluster in self._describe(self._centre_ids())
         }
+
+    def centre_columns(self) -> tuple[Ints, dict[ColumnKey, tuple[Floats, float]]]:
+        """The active clusters' ids; and for each column, their centres and its unit of distance."""
+        clusters, norms = self._memory.table.take(self._memory.table.clusters["active"] > 0)
+        columns = zip(norms["centre"].T, self._memory.columns["scale"].tolist(), strict=True)
+        return clusters["id"], dict(zip(column_keys(self._intake.fields), columns, strict=True))
+
+    def recent_readings(self) -> tuple[dict[Hashable, Any], Ints, Floats]:
+        """The last readings that fitted a cluster, as columns; their numbers in the stream; their times."""
+        rows = self._memory.sample.read()
+        return decode(self._intake.fields, rows), rows[:, COUNT].astype(np.int64), rows[:, TIME]
 
     @property
     def share_drift(self) -> float:

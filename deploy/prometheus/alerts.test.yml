@@ -86,7 +86,7 @@ tests:
       - {series: 'stream_cluster_outliers_total{instance="b", model="cobweb"}', values: 0+2000x240}
       # A reading a minute: one spike early on, and 18 in a row from minute 220.
       - {series: 'stream_cluster_worker_info{instance="c", group="slow"}', values: 1x240}
-      - {series: 'stream_cluster_labels_total{instance="c"}', values: 0+1x240}
+      - {series: 'stream_cluster_labels_total{instance="c"}', values: 0+1x60 60+1x178 240}
       - {series: 'stream_cluster_outliers_total{instance="c", model="cobweb"}', values: 0x4 1x214 1+1x18 19x1}
     alert_rule_test:
       - {alertname: StreamClusterOutlierSurge, eval_time: 10m}
@@ -109,7 +109,7 @@ tests:
       - {series: 'stream_cluster_dead_letters_total{instance="a", reason="too_deep"}', values: 0+10x60}
       - {series: 'stream_cluster_worker_info{instance="b", group="slow"}', values: 1x20 stale}
       - {series: 'stream_cluster_worker_info{instance="b", group="next"}', values: _x21 1x39}
-      - {series: 'stream_cluster_messages_total{instance="b"}', values: 100+1x20 0+1x39}
+      - {series: 'stream_cluster_messages_total{instance="b"}', values: 100x11 102+1x8 0+1x39}
       - {series: 'stream_cluster_dead_letters_total{instance="b", reason="invalid_json"}', values: 5x14 6x5 0x39}
       - {series: 'stream_cluster_dead_letters_total{instance="b", reason="too_deep"}', values: 0x60}
     alert_rule_test:

@@ -108,7 +108,7 @@ groups:
       # The average also catches a worker that is ready for a moment between two failures.
       - alert: StreamClusterWorkerStalled
         expr: |
-          (avg_over_time(stream_cluster_ready[2m]) < 0.5)
+          (avg_over_time(stream_cluster_ready[3m]) < 0.5)
             * on (job, instance) group_left (group) stream_cluster_worker_info
         for: 10m
         labels:

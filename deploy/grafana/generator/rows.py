@@ -50,7 +50,7 @@ def _status() -> Panel:
     ready, poll_age, commit_age = map(of_workers, ("ready", "poll_age_seconds", "commit_age_seconds"))
     stuck = f"{poll_age} > {STALL_SECONDS:g} and {ready} == 1"
     # A message on a quiet topic is unread for a moment, so the lag must have lasted.
-    unread = "min_over_time(stream_cluster_lag_messages[1m]) > 0"
+    unread = "min_over_time(stream_cluster_lag_messages[2m]) > 0"
     blocked = f"{commit_age} > {STALL_SECONDS:g} and on (job, instance) {unread}"
     states = [  # The first that holds is shown.
         ("Stalled", "red", f"({stuck}) or ({blocked})"),

@@ -2,6 +2,9 @@ import json
 
 import numpy as np
 
+from stream_cluster.engine import Engine
+from stream_cluster.messages import Batch
+from stream_cluster.settings import Settings
 from stream_cluster.simulator import Plant
 
 
@@ -35,3 +38,10 @@ def test_one_regime_appears_one_leaves_and_returns_and_one_drifts():
 
     assert warming("high load") > 8
     assert abs(warming("normal")) < 1
+
+
+def test_no_reading_is_labelled_with_an_id_that_was_merged_away():
+    readings = Plant(story=20_000).take(20_000).values
+    outcome = Engine(Settings()).process(Batch.from_lines(list(range(len(readings))), readings))
+    ids = [json.loads(label)["cobweb"]["cluster"] for label in outcome.labels]
+    assert len(set(ids[1000:])) == 5

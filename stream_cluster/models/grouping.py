@@ -1,7 +1,7 @@
 """Decides how many regimes the recent readings hold, starting from the clusters as they are."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from stream_cluster.arrays import Bools, Floats, Ints, Records
 from stream_cluster.models.cuts import best_field_cut
 from stream_cluster.models.labelling import nearest
+from stream_cluster.models.scales import FAR_WIDER
+from stream_cluster.models.strays import FEWEST_STRAYS
 from stream_cluster.models.table import fit_table, gaps_between
 from stream_cluster.models.valleys import valley
 from stream_cluster.models.ward import ward
@@ -26,6 +28,9 @@ _NEIGHBOURS = 3
 _POLISH_ROUNDS = 3
 _FEW_PARTS, _MOST_PARTS = 8, 64
 _CLEAR_SILHOUETTE = 0.4
+
+# Takes the rows of two groups, and gives the evidence for a border and their gap in sigmas.
+BorderTest = Callable[[Ints, Ints], tuple[float, float]]
 
 
 def renumber(groups: Ints) -> Ints:
@@ -66,7 +71,7 @@ class Grouping:
         """Split the suspect groups that hold several regimes, then join the groups that share one."""
         if suspect.all() and groups.max() > 0:
             groups = np.zeros_like(groups) if len(groups) < _SETTLED_ROWS else self._start_afresh(groups)
-        parts, _ = self._join(members_of(self.split(groups, suspect)), *_STANDING_BORDER)
+        parts, _ = self._join(members_of(self.split(groups, suspect)), *_STANDING_BORDER, self._border)
         return self._to_groups(parts)[1]
 
     def _start_afresh(self, groups: Ints) -> Ints:
@@ -77,7 +82,12 @@ class Grouping:
         if silhouettes[best] < _CLEAR_SILHOUETTE or best <= max(groups.max() + 1, _FEW_PARTS):
             return groups
         parts, _ = self._join(members_of(self._polish(self._rows, cuts[best][cells])), *_NEW_BORDER)
-        return self._to_groups(parts)[1] if len(parts) > groups.max() + 1 else groups
+        # Wild readings make all the standing clusters look like one.
+        sizes = np.bincount(groups)
+        swallowed = max(
+            np.count_nonzero(np.bincount(groups[part], minlength=len(sizes)) == sizes) for part in parts
+        )
+        return self._to_groups(parts)[1] if len(parts) > len(sizes) and swallowed < 2 else groups
 
     def split(self, groups: Ints, suspect: Bools) -> Ints:
         """Split the groups that hold several regimes, of those whose rows are marked as suspect."""
@@ -135,10 +145,12 @@ class Grouping:
             groups = nearest(rows, table)
         return renumber(groups)
 
-    def _join(self, parts: list[Ints], least_evidence: float, widest_gap: float) -> tuple[list[Ints], float]:
+    def _join(
+        self, parts: list[Ints], least_evidence: float, widest_gap: float, test: BorderTest | None = None
+    ) -> tuple[list[Ints], float]:
         """Join neighbours with no valley between them, nearest first. Also sums the remaining evidence."""
-        living = dict(enumerate(parts))
-        borders = {pair: self._valley(living, pair) for pair in self._neighbours(parts)}
+        living, test = dict(enumerate(parts)), test or self._valley
+        borders = {(a, b): test(parts[a], parts[b]) for a, b in self._neighbours(parts)}
 
         def is_weak(pair: tuple[int, int]) -> bool:
             return borders[pair][0] < least_evidence and borders[pair][1] < widest_gap
@@ -153,7 +165,7 @@ class Grouping:
             for pair in touched:
                 del borders[pair]
             for other in sorted({part for pair in touched for part in pair}.difference(joined)):
-                borders[keep, other] = self._valley(living, (keep, other))
+                borders[keep, other] = test(living[keep], living[other])
         if len(living) == 1:
             return list(living.values()), 0.0
         weakest = dict.fromkeys(living, math.inf)
@@ -161,9 +173,24 @@ class Grouping:
             weakest.update({part: min(weakest[part], evidence) for part in pair})
         return list(living.values()), (sum(weakest.values()) - least_evidence * (len(living) - 2)) / 2
 
-    def _valley(self, parts: dict[int, Ints], pair: tuple[int, int]) -> tuple[float, float]:
-        first, second = parts[pair[0]], parts[pair[1]]
+    def _valley(self, first: Ints, second: Ints) -> tuple[float, float]:
         return valley(self._blurred, np.concatenate([first, second]), len(first), self._columns)
+
+    def _border(self, first: Ints, second: Ints) -> tuple[float, float]:
+        """A tight cluster inside a far wider one has no valley around it, but is another regime."""
+        evidence, gap = self._valley(first, second)
+        if evidence < _STANDING_BORDER[0]:
+            sides = np.repeat([0, 1], [len(first), len(second)])
+            norms = fit_table(
+                self._blurred[np.append(first, second)], sides, self._columns, shaped=False
+            ).norms
+            narrow, wide = np.sort(
+                norms["variance"][:, (norms["count"] >= FEWEST_STRAYS).all(axis=0)], axis=0
+            )
+            # In a few fields only, the tight one may be a sensor at the end of its range.
+            if np.count_nonzero(wide > FAR_WIDER**2 * narrow) > len(wide) / 2:
+                return math.inf, gap
+        return evidence, gap
 
     def _neighbours(self, parts: list[Ints]) -> list[tuple[int, int]]:
         if len(parts) <= _NEIGHBOURS + 1:

@@ -108,6 +108,7 @@ def _move(norms: Records, columns: Records, sums: Floats, fade: float, least_mem
             usual = norm["reviewed_variance"] + columns[j]["resolution"] ** 2 / 4
             changed |= (norm["mean"] - norm["reviewed"]) ** 2 > (0.1 + 30 * rate) * usual
             changed |= norm["variance"] > (1.5 + 80 * rate) * usual
+            changed |= norm["variance"] + columns[j]["resolution"] ** 2 < usual / 16
         sums[j, 0], sums[j, 1], sums[j, 2] = 0.0, 0.0, 0.0
     drift -= 7 * math.sqrt(noise)
     return changed or (drift > DRIFT_SPREADS**2 and lately > DRIFT_SPREADS**2 / 8)

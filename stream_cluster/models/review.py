@@ -11,7 +11,7 @@ from stream_cluster.models.grouping import MAX_CLUSTERS, members_of, renumber
 from stream_cluster.models.labelling import OUTLIER_STRAIN, judge
 from stream_cluster.models.learning import CLOCK, COUNT, LEARNED_AS, WEIGHT, is_silent
 from stream_cluster.models.memory import Memory
-from stream_cluster.models.scales import learn_resolutions, learn_scales, wild_values
+from stream_cluster.models.scales import FAR_WIDER, learn_resolutions, learn_scales, wild_values
 from stream_cluster.models.strays import FEWEST_STRAYS, find_regime
 from stream_cluster.models.table import FEW_READINGS, Table, fit_table, gaps_between, refresh_all
 from stream_cluster.tracking.description import EventKind
@@ -50,6 +50,7 @@ class Review:
     def __init__(self, memory: Memory, shaped: bool) -> None:
         self._memory, self._shaped, self._progress = memory, shaped, memory.progress[0]
         self._unvetted = memory.count < _UNVETTED_READINGS
+        self._refitted = False
         self.changes: list[Change] = []
 
     def take_newcomers(self, fewest: int) -> list[Floats]:
@@ -139,27 +140,30 @@ class Review:
         absent = np.bincount(before + 1, minlength=len(old.clusters) + 1)[1:] == 0
         kept = absent.copy()
         for group, (heir_of, split_from, unchanged) in enumerate(lineages):
+            narrowed = _narrowed_share(old.norms, fresh.norms[group], self._memory.columns)
+            # A tight regime that is left where a wild one was has nothing else in common with it.
+            for place in [place for place in heir_of if narrowed[place] > 0.5]:
+                heir_of.remove(place)
+                self.retire(place)
+                kept[place], unchanged, self._refitted = True, False, True
             others = old.clusters["id"][heir_of[1:] if heir_of else split_from].tolist()
-            home = heir_of[0] if heir_of else _same_place(fresh.take([group]), old, kept)
+            home = heir_of[0] if heir_of else _same_place(fresh.take([group]), old, kept & (narrowed <= 0.5))
             if home is None:
                 fresh.clusters[group]["id"] = self._progress["next_id"]
                 self._progress["next_id"] += 1
                 self._note("split" if others else "born", fresh, group, others)
                 continue
-            _inherit(
-                fresh,
-                group,
-                old,
-                home,
-                unchanged and group not in tainted,
-                len(heir_of) > 1 or group in tainted,
-            )
+            # Else wild readings would widen a cluster for dozens of half-lives.
+            refit = group in tainted or narrowed[home] > 0
+            _inherit(fresh, group, old, home, unchanged and not refit, len(heir_of) > 1 or refit)
+            self._refitted |= refit
             kept[home] = False
             if not old.clusters[home]["active"]:
                 self._note("returned", fresh, group, [])
             elif len(heir_of) > 1:
                 self._note("merged", fresh, group, others)
-                kept[heir_of[1:]], old.clusters["active"][heir_of[1:]] = True, 0
+                taken_in = heir_of[1:]
+                kept[taken_in], old.clusters["active"][taken_in], old.clusters["mute"][taken_in] = True, 0, 1
         self._memory.table = fresh.plus(old.take(kept))
         return fresh.clusters["id"]
 
@@ -201,6 +205,7 @@ class Review:
         learn_scales(memory.columns, memory.table)
         refresh_all(clusters, norms, memory.columns)
         self._watch_drift()
+        self._mute_wild()
         norms["reviewed"], norms["reviewed_variance"], clusters["unease"] = (
             norms["mean"],
             norms["variance"],
@@ -217,13 +222,13 @@ class Review:
         progress["last_review"] = count
         if count < progress["next_review"]:
             progress["credit"] = max(progress["credit"] - 1, 0)
-            if any(change.kind in ("born", "split") for change in self.changes):
+            if self._refitted or any(change.kind in ("born", "split") for change in self.changes):
                 progress["review_gap"] = min(progress["review_gap"], 512)
                 progress["next_review"] = min(progress["next_review"], count + 512)
             return
         if count < len(self._memory.sample.rows):
             progress["review_gap"] = count // (3 if count < 128 else 2)
-        elif not any(change.kind == "split" for change in self.changes):
+        elif not (self._refitted or any(change.kind == "split" for change in self.changes)):
             progress["review_gap"] = min(4 * progress["review_gap"], _LONGEST_REVIEW_GAP)
         progress["next_review"] = count + progress["review_gap"]
 
@@ -234,6 +239,15 @@ class Review:
         worth = clusters["size"][dormant] / (self._memory.count + 1 - clusters["last_seen"][dormant])
         forgotten = dormant[np.argsort(-worth, kind="stable")[MAX_DORMANT:]]
         self._memory.table = self._memory.table.take(np.delete(np.arange(len(clusters)), forgotten))
+
+    def _mute_wild(self) -> None:
+        """Else a cluster of a fault's wild readings would, once dormant, excuse every later outlier."""
+        clusters, norms = self._memory.table
+        active = norms[clusters["active"] > 0]
+        for cluster_id in {change.cluster for change in self.changes if change.kind == "dormant"}:
+            own = norms[clusters["id"] == cluster_id]
+            covered = (active["mean"] - own["mean"]) ** 2 <= 9 * own["variance"]
+            clusters["mute"][clusters["id"] == cluster_id] |= covered.all(axis=1).sum() > 1
 
     def _watch_drift(self) -> None:
         memory = self._memory
@@ -265,7 +279,16 @@ def _same_place(group: Table, old: Table, candidates: Bools) -> int | None:
     shared = ((group.norms["count"] > 0) & (old.norms["count"] > 0)).sum(axis=1)
     chance = shared / group.clusters["size"][0]
     gaps = np.where(candidates & (shared > 0), gaps_between(group.norms, old.norms)[0] - chance, np.inf)
-    return int(gaps.argmin()) if gaps.min() < _SAME_PLACE**2 else None
+    near = np.flatnonzero(gaps < _SAME_PLACE**2)
+    return int(near[np.lexsort((gaps[near], old.clusters["mute"][near]))[0]]) if len(near) else None
+
+
+def _narrowed_share(old: Records, fresh: Records, columns: Records) -> Floats:
+    """For each old cluster, the share of the columns in which a group is far tighter."""
+    measured = fresh["count"] > 4 * FEW_READINGS
+    far_wider = old["variance"] > FAR_WIDER**2 * (fresh["variance"] + columns["resolution"] ** 2)
+    share: Floats = (far_wider & measured).sum(axis=1) / max(np.count_nonzero(columns["values"] == 0), 1)
+    return share
 
 
 def _inherit(fresh: Table, group: int, old: Table, home: int, unchanged: bool, new_reference: bool) -> None:

@@ -8,6 +8,7 @@ from stream_cluster.models.table import Table
 _WILD_RANGES = 10.0
 _NOMINAL_SCALE = 0.5
 _MOST_WITHIN_SPREADS = 30.0
+FAR_WIDER = 10.0  # A ratio of spreads that no one regime shows.
 
 
 def wild_values(values: Floats) -> Bools:
@@ -38,6 +39,7 @@ def learn_scales(columns: Records, table: Table) -> None:
     """Work out the spreads from the active clusters. A column that none has seen stays as it is."""
     clusters, norms = table.take(table.clusters["active"] > 0)
     weights = np.minimum(norms["count"], clusters["weight"][:, None] + 1)
+    weights *= ~_engulfing(weights, norms, columns)
     seen = weights.sum(axis=0) > 0
     weights = weights / np.maximum(weights.sum(axis=0), 1e-300)
     mean = (weights * norms["mean"]).sum(axis=0)
@@ -49,6 +51,29 @@ def learn_scales(columns: Records, table: Table) -> None:
     learned = {"mean": mean, "spread": spread, "within": within, "scale": scale / columns["importance"]}
     for name, values in learned.items():
         columns[name][seen] = values[seen]
+
+
+def _engulfing(weights: Floats, norms: Records, columns: Records) -> Bools:
+    """Marks, in each column, the far wider clusters that cover narrow ones which lie apart.
+
+    Such a cluster holds transients, or a fault's wild readings. Its units would blur the others into one.
+    """
+    order, each = (
+        np.argsort(np.where(weights > 0, norms["variance"], np.inf), axis=0),
+        np.arange(len(columns)),
+    )
+    weight, mean, variance = weights[order, each], norms["mean"][order, each], norms["variance"][order, each]
+    mean = mean - mean[:1]
+    # Row n of these describes the n + 1 narrowest clusters together.
+    sums = np.cumsum(weight * np.array([variance, mean, mean**2]), axis=1)
+    within, middle, squares = sums / np.maximum(weight.cumsum(axis=0), 1e-300)
+    within, between = within + columns["resolution"] ** 2, squares - middle**2
+    engulfing = np.zeros(weights.shape, np.bool_)
+    too_wide = np.where(between > 4 * within, FAR_WIDER**2 * within, np.inf)
+    for n in np.flatnonzero((variance.max(axis=0, initial=0) > too_wide).any(axis=1)):
+        covers = (mean - middle[n]) ** 2 + between[n] < 9 * variance
+        engulfing[order, each] |= covers & (variance > too_wide[n])
+    return engulfing
 
 
 def scaled(rows: Floats, columns: Records) -> Floats:

@@ -26,9 +26,11 @@ NORM = record_type(
 
 # size: readings ever. weight: readings, faded by the half-life. wobble: how much the distances of its
 # readings vary. unease: a running excess of readings at its edge. born, last_seen: counts of readings.
-# stirred: it has moved, widened or grown uneasy since the last review.
+# stirred: it has changed its place or width, or grown uneasy, since the last review.
+# mute: dormant and labelling nothing, since it was merged into another or covers several others.
 CLUSTER = record_type(
-    "size weight usual_weight offset wobble unease born last_seen last_clock", "id active shaped stirred"
+    "size weight usual_weight offset wobble unease born last_seen last_clock",
+    "id active shaped stirred mute",
 )
 
 FEW_READINGS = 5.0

@@ -25,7 +25,7 @@ SPARE_NODES = 64
 
 
 @helper
-def _prune(tree: Tree) -> None:
+def _prune(tree: Tree, fading: bool) -> None:
     """Make room: the lightest concepts lose their children, and leaves that have faded away go."""
     nodes, head = tree.nodes, tree.head[0]
     least = head["least_share"] * nodes[ROOT]["weight"]
@@ -34,7 +34,8 @@ def _prune(tree: Tree) -> None:
             if nodes[node]["parent"] != NONE and nodes[node]["weight"] < least:
                 while nodes[node]["child"] != NONE:
                     split(tree, nodes[node]["child"])
-                if nodes[node]["weight"] < least / 32:
+                # A tree that never forgets drops a leaf only when nothing else is left to give.
+                if nodes[node]["weight"] < least / 32 and (fading or least > nodes[ROOT]["weight"]):
                     _drop_leaf(tree, node)
         for node in range(ROOT, len(nodes)):
             while nodes[node]["child"] != NONE and nodes[nodes[node]["child"]]["sibling"] == NONE:
@@ -83,7 +84,7 @@ def learn_rows(tree: Tree, rows: Floats) -> int:
         if rows[i, LEARNED_AS] < 0:
             continue
         if head["budget"] and head["used"] + 3 > head["budget"]:
-            _prune(tree)
+            _prune(tree, rows[i, CLOCK] > 0)
         elif not head["budget"] and head["used"] + SPARE_NODES > len(tree.nodes):
             return i
         if rows[i, CLOCK] - head["clock"] > 20:

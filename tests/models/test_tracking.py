@@ -216,3 +216,24 @@ def test_a_new_regime_in_a_single_field(make, spread):
     labels = model.label_many(rng.normal(300 * new, np.where(new, spread, 1))[:, None])
     assert ari(labels.cluster[1000:], new[1000:]) > 0.99
     assert not labels.outlier[1000:].any()
+
+
+@pytest.mark.parametrize("make", [Cobweb, MiniBatchKMeans])
+@pytest.mark.parametrize("burst", [150, 600])
+@pytest.mark.parametrize("sigmas", [100, 1e4, 1e7])
+def test_a_burst_of_wild_readings_costs_no_regime_its_id(make, burst, sigmas):
+    rng, model, ids = settled(make)
+    model.learn_many(raw(sigmas * rng.normal(size=(burst, 4))))
+    readings, truth = draw(rng, 6000)
+    assert (model.label_many(readings).cluster == ids[truth]).mean() > 0.99
+    assert [cluster.id for cluster in model.clusters()] == sorted(ids)
+    assert model.label_many(raw(CENTRES[[3]]), learn=False).outlier.all()
+
+
+@each_model
+def test_the_regimes_are_found_again_after_a_long_fault(make):
+    rng, model, _ = settled(make)
+    model.learn_many(raw(1e4 * rng.normal(size=(5000, 4))))
+    model.learn_many(draw(rng, 6000)[0])
+    readings, truth = draw(rng, 1000)
+    assert ari(truth, model.label_many(readings).cluster) > 0.99

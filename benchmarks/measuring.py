@@ -1,10 +1,10 @@
-"""Timing, test streams and tables."""
+"""Timing and tables."""
 
 import statistics
 import time
 from typing import NamedTuple
 
-import numpy as np
+import psutil
 
 
 class Rate(NamedTuple):
@@ -27,12 +27,8 @@ def rate(count, work, runs=3):
     return statistics.median_low(rates)
 
 
-def regimes(count, features=8, clusters=8, seed=0):
-    """Gaussian regimes in unlike units. The seed changes the readings, not the regimes."""
-    layout, rng = np.random.default_rng(clusters), np.random.default_rng(seed)
-    centres = layout.uniform(-1, 1, (clusters, features)) * 4 * clusters ** (1 / min(features, 3))
-    readings = centres[rng.integers(clusters, size=count)] + rng.normal(size=(count, features))
-    return (readings + 100) * 10 ** layout.uniform(-1, 2, features)
+def cpu_seconds(pid):
+    return sum(psutil.Process(pid).cpu_times()[:2])
 
 
 def batches(rows, size=1024):
@@ -46,3 +42,12 @@ def print_row(*cells):
 def print_header(*cells):
     print_row(*cells)
     print_row(*["---"] * len(cells))
+
+
+def print_comparison_header():
+    print_header("Work", "Rate a CPU-second (wall)", "Against", "Its rate", "Ratio")
+
+
+def compare(work, ours, peer, theirs):
+    ratio = ours.cpu / theirs.cpu
+    print_row(work, ours, peer, theirs, f"{ratio:,.1f}x" if ratio >= 1 else f"{ratio:.0%}")

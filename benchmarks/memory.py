@@ -1,15 +1,27 @@
-import psutil
+"""One worker on a backlog of 20 million readings. The broker needs about 6 GB of disk."""
 
-from benchmarks.measuring import batches, print_header, print_row, rate, regimes
-from stream_cluster import Cobweb, snapshot
+from benchmarks.measuring import print_header, print_row
+from benchmarks.rig import Rig
+from benchmarks.streams import encoded, readings
+from stream_cluster.models.compiling import compile_kernels
+from tests.support.broker import local_broker
+
+MILLION = 1_000_000
+SHOWN = (1, 2, 10, 20)
 
 
 def run(_):
-    model = Cobweb()
-    print_header("Million readings", "Rows a CPU-second (wall)", "Resident MB", "Nodes", "State kB")
-    for million in range(1, 11):
-        blocks = batches(regimes(1_000_000, seed=million))
-        speed = rate(1_000_000, lambda blocks=blocks: list(map(model.learn_many, blocks)), runs=1)
-        del blocks
-        resident, state = psutil.Process().memory_info().rss, len(snapshot.pack(model.to_state()))
-        print_row(million, speed, f"{resident / 1e6:.0f}", model.tree_counts["nodes"], f"{state / 1e3:.0f}")
+    compile_kernels()
+    values = encoded(readings(MILLION))
+    print_header("Million", "Messages a CPU-second (wall)", "Most resident MB in it")
+    with local_broker() as broker:
+        rig = Rig(broker.address)
+        for _ in range(SHOWN[-1]):
+            rig.send(values)
+        with rig.running(rig.worker()) as running:
+            running.advance_to(1)
+            for million in range(1, SHOWN[-1] + 1):
+                running.most_resident = 0
+                speed = running.advance_to(million * MILLION)
+                if million in SHOWN:
+                    print_row(million, speed, f"{running.most_resident / 1e6:.0f}")

@@ -1,11 +1,11 @@
 """Each run starts from a new model, so warm-up and regrouping are counted."""
 
-import numpy as np
 from concept_formation.cobweb import CobwebTree
 from river import cluster, preprocessing
 from sklearn.cluster import MiniBatchKMeans as SklearnKMeans
 
-from benchmarks.measuring import batches, print_header, print_row, rate, regimes
+from benchmarks.measuring import batches, compare, print_comparison_header, rate
+from benchmarks.streams import regimes, words
 from stream_cluster import Cobweb, MiniBatchKMeans
 from stream_cluster.models.compiling import compile_kernels
 
@@ -21,24 +21,12 @@ def predict_and_learn(model, readings):
         model.learn_one(reading)
 
 
-def words(count, attributes=16):
-    """Four classes, each with its own usual value of every attribute."""
-    rng = np.random.default_rng(0)
-    usual = rng.integers(4, size=(4, attributes))[rng.integers(4, size=count)]
-    codes = np.where(rng.random(usual.shape) < 0.75, usual, rng.integers(4, size=usual.shape))
-    return {f"a{j}": ["abcd"[code] for code in column] for j, column in enumerate(codes.T.tolist())}
-
-
-def compare(work, ours, peer, theirs):
-    print_row(work, ours, peer, theirs, f"{ours.cpu / theirs.cpu:,.1f}x")
-
-
 def run(_):
     compile_kernels()
     rows = regimes(1000 * 1024)
     blocks = batches(rows)
     dicts = [dict(zip("abcdefgh", row, strict=True)) for row in rows[:200_000].tolist()]
-    print_header("Work", "Rows a CPU-second (wall)", "Peer", "Its rate", "Ratio")
+    print_comparison_header()
 
     river = rate(len(dicts), lambda: each(cluster.KMeans(8, seed=0).learn_one, dicts))
     cobweb = rate(len(rows), lambda: each(Cobweb().learn_many, blocks))

@@ -3,11 +3,10 @@
 import time
 import urllib.request
 
-import psutil
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.measuring import print_header, print_row
+from benchmarks.measuring import cpu_seconds, print_header, print_row
 from tests.support.broker import free_port, local_broker
 from tests.support.fleet import Fleet
 
@@ -27,10 +26,6 @@ def start(fleet, workers):
     return ports
 
 
-def cpu_seconds(worker):
-    return sum(psutil.Process(worker.pid).cpu_times()[:2])
-
-
 def scores(address, workers):
     with Fleet(address, 200_000) as fleet:
         fleet.send(200_000)
@@ -46,11 +41,11 @@ def leader_load(address, followers, seconds=10, rate=10_000):
         fleet.send(20_000)
         fleet.drain()
         leader = max(ports, key=lambda worker: metric(ports[worker], "cluster_size"))
-        cpu, wall = cpu_seconds(leader), time.monotonic()
+        cpu, wall = cpu_seconds(leader.pid), time.monotonic()
         for tick in range(seconds * 20 * followers):
             fleet.send(rate // 20, 1 / 20 / followers, partition=1 + tick % followers)
         fleet.drain()
-        return (cpu_seconds(leader) - cpu) / (time.monotonic() - wall)
+        return (cpu_seconds(leader.pid) - cpu) / (time.monotonic() - wall)
 
 
 def state_and_recovery(broker):

@@ -15,6 +15,7 @@ from stream_cluster.text import printable
 from stream_cluster.tracking.description import Cluster, Event, EventKind
 
 Inferred = dict[Hashable, Any]
+_MOST_VERDICT_TEXTS = 1 << 16
 
 
 class TopicSource(msgspec.Struct, gc=False):
@@ -37,8 +38,9 @@ class LabelRecord(msgspec.Struct, gc=False):
     sensor: str | None
     time: str | None
     source: TopicSource | FileSource
-    cobweb: Verdict
-    kmeans: Verdict
+    cobweb: msgspec.Raw
+    kmeans: msgspec.Raw
+    """Each is a `Verdict`."""
     reading: msgspec.Raw
 
 
@@ -69,22 +71,36 @@ class EventRecord(msgspec.Struct):
         return printable(f"{self.model} cluster {self.cluster} {what} at {when}: {self.description.summary}")
 
 
-NO_VERDICT = Verdict(None, False, 0.0)
 _encode = msgspec.json.Encoder().encode
 
 
-def to_verdicts(cluster: NDArray[np.int64], score: Floats, outlier: NDArray[np.bool_]) -> list[Verdict]:
-    verdicts = list(map(Verdict, cluster.tolist(), outlier.tolist(), score.round(3).tolist()))
-    for row in np.flatnonzero(cluster < 0).tolist():
-        verdicts[row] = NO_VERDICT
-    return verdicts
+class _VerdictTexts(dict[int, msgspec.Raw]):
+    """The JSON of each verdict in use, by its code. Scores have three decimals, so verdicts recur."""
+
+    def __missing__(self, code: int) -> msgspec.Raw:
+        if len(self) >= _MOST_VERDICT_TEXTS:
+            self.clear()
+        cluster, thousandths = divmod(code // 2, 1001)
+        verdict = (
+            Verdict(cluster, bool(code % 2), thousandths / 1000) if code >= 0 else Verdict(None, False, 0.0)
+        )
+        self[code] = text = msgspec.Raw(_encode(verdict))
+        return text
+
+
+_verdict_texts = _VerdictTexts()
+
+
+def to_verdicts(cluster: NDArray[np.int64], score: Floats, outlier: NDArray[np.bool_]) -> list[msgspec.Raw]:
+    codes = (cluster * 1001 + (score * 1000).round().astype(np.int64)) * 2 + outlier
+    return list(map(_verdict_texts.__getitem__, np.where(cluster < 0, -1, codes).tolist()))
 
 
 def encode_labels(
     read: ReadBatch,
     sensors: list[str | None],
     times: list[str | None],
-    verdicts: dict[str, list[Verdict]],
+    verdicts: dict[str, list[msgspec.Raw]],
     inferred: list[Inferred] | None,
 ) -> list[bytes]:
     """Return one record for each reading."""

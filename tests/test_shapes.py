@@ -6,6 +6,7 @@ import uuid
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
@@ -202,3 +203,17 @@ def test_gaps_and_error_codes_cost_little():
         return message
 
     assert min(scores(dirty)) >= max(scores(clean)) - 0.05
+
+
+def test_a_sensor_with_many_metrics_keeps_its_few_regimes():
+    """Joined readings repeat each other, and each round would pass for a tight cluster."""
+    rng = np.random.default_rng(1)
+    centres, regimes = 50 + 10 * rng.normal(size=(4, 20)), np.repeat(rng.integers(4, size=40), 40)
+    values = [
+        json.dumps({"sensor": "kiln", "metric": f"m{metric}", "value": value}).encode()
+        for row in rng.normal(centres[regimes]).round(2).tolist()
+        for metric, value in enumerate(row)
+    ]
+    labels = Engine(Settings()).process(Batch.from_lines(list(range(len(values))), values)).labels
+    ids = [str(json.loads(label)["cobweb"]["cluster"]) for label in labels]
+    assert adjusted_rand_score(np.repeat(regimes, 20)[16_000:], ids[16_000:]) > 0.9

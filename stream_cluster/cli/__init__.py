@@ -5,6 +5,7 @@ Only the chosen one is imported, and it leaves its heavy imports to `run`, so th
 """
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -18,6 +19,9 @@ from stream_cluster.logs import configure_logs
 from stream_cluster.text import printable
 
 log = logging.getLogger(__name__)
+
+# A batch makes thousands of short-lived objects and no cycles. By default they would be searched many times.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 COMMANDS = {
     "demo": "Watch a simulated plant being clustered live. Needs no broker.",
@@ -40,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser(chosen=words[0] if words else None).parse_args(words)
         settings = load_settings(arguments)
         configure_logs(log_format := settings.log_format)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         status: int = arguments.run(arguments, settings)
         sys.stdout.flush()
     except UserError as error:

@@ -63,5 +63,6 @@ def draw(parts: Sequence[Candidates], most: int) -> list[Sample]:
     for part, own in zip(parts, np.split(weights, np.cumsum(sizes)[:-1]), strict=True):
         if len(rows := np.flatnonzero(own)):
             samples.append(part.whole.take(rows))
-            samples[-1].table.weights = own[rows]
+            table = samples[-1].table
+            table.weights = own[rows] if table.weights is None else own[rows] * table.weights
     return samples

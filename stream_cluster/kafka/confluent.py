@@ -271,9 +271,10 @@ class _Reader:
                     if self._has_group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
                         raise KafkaException(error)
                 messages = [message for message in messages if not message.error()]
+        if messages and len(self._starts) == 1:
+            return [self._batch(next(iter(self._starts)), messages)]
         partition_of: Any = Message.partition
-        if len(self._starts) > 1:
-            messages.sort(key=partition_of)
+        messages.sort(key=partition_of)
         return [self._batch(partition, list(run)) for partition, run in groupby(messages, partition_of)]
 
     def _batch(self, partition: int, messages: list[Message]) -> Batch:

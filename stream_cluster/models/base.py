@@ -118,8 +118,8 @@ class OnlineClusterer(base.Clusterer):
     ) -> Labels:
         """Label each row, and then learn it.
 
-        `weights` say how many readings each row stands for in the clusters' sizes and shares. `sensors` is
-        the number of sensors seen, at each row.
+        `weights` say how many readings each row stands for in the clusters' sizes and shares; a row of
+        weight 0 is only labelled. `sensors` is the number of sensors seen, at each row.
         """
         context = {WEIGHT: weights, TIME: times, SENSORS: sensors}
         return to_labels(self._learn_table(X, context) if learn else self._label_table(X))
@@ -249,7 +249,7 @@ class OnlineClusterer(base.Clusterer):
         self._rescale()
         ids = np.array([change.cluster for change in review.changes], np.int64)
         for change, cluster in zip(review.changes, self._describe(ids), strict=True):
-            self._events.append(Event(*change, self._memory.count, cluster))
+            self._events.append(Event(*change, int(self._memory.progress["rows"][0]), cluster))
         del self._events[:-_MOST_EVENTS]
         review.forget_surplus()
 

@@ -43,7 +43,7 @@ class _Cache(FunctionCache):
 class ReadOnlyCache(_Cache):
     """Loads the machine code that an install was built with. numba's own cache insists on writing."""
 
-    _impl_class = _ReadOnlyFiles
+    _impl_class: Any = _ReadOnlyFiles
 
     def save_overload(self, sig: object, data: object) -> None:
         pass

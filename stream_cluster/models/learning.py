@@ -18,12 +18,13 @@ from stream_cluster.tracking.drift import DRIFT_SPREADS, REFERENCE_READINGS
 WEIGHT, TIME, SENSORS, COUNT, CLOCK, LEARNED_AS = range(-6, 0)
 CONTEXT_WIDTH = 6
 
+# rows: readings labelled. count: those of them that had any weight, by which all else is timed.
 # clock: half-lives gone by. half_life: in seconds if `timed`, else in readings for each `sweeps` sensors.
 # turn_gap: readings that a live cluster may miss.
 # credit: reviews that changes in the stream may still call for. sampled, strayed: rows ever put in a ring.
 PROGRESS = record_type(
     "clock half_life sweeps last_time least_memory credit",
-    "count timed next_review last_review review_gap turn_gap sampled strayed stray_patience next_id",
+    "rows count timed next_review last_review review_gap turn_gap sampled strayed stray_patience next_id",
 )
 
 NOTHING_DUE, STRAYS_DUE, REVIEW_DUE = range(3)
@@ -43,7 +44,10 @@ def block_size(count: int) -> int:
 @helper
 def _elapsed_half_lives(block: Floats, progress: Any) -> float:
     if not progress["timed"]:
-        return float(len(block) / max(progress["half_life"], progress["sweeps"] * block[-1, SENSORS]))
+        weighty = 0
+        for i in range(len(block)):
+            weighty += block[i, WEIGHT] > 0
+        return float(weighty / max(progress["half_life"], progress["sweeps"] * block[-1, SENSORS]))
     # The middle one of three times, so that one sensor's wrong clock cannot age the model.
     first, middle, last = block[0, TIME], block[len(block) // 2, TIME], block[-1, TIME]
     now = max(min(first, middle), min(max(first, middle), last))
@@ -160,8 +164,10 @@ def learn_blocks(
         for i in range(stop - start):
             row, c = rows[start + i], found[i]
             ids[start + i], strains[start + i] = clusters[c]["id"] if c >= 0 else -1, fits[i, 0]
-            progress["count"] += 1
+            progress["count"] += row[WEIGHT] > 0
             row[COUNT], row[CLOCK], row[LEARNED_AS] = progress["count"], progress["clock"], -1.0
+            if row[WEIGHT] == 0:
+                continue
             present = False
             for j in range(width):
                 row[j] = clean(row[j])
@@ -183,6 +189,7 @@ def learn_blocks(
                 cluster["stirred"] |= moved or cluster["unease"] > 20
                 changed |= cluster["stirred"] > 0 or is_silent(cluster, progress)
                 refresh(cluster, norms[c], columns)
+        progress["rows"] += stop - start
         progress["credit"] = min(progress["credit"] + (stop - start) / _READINGS_PER_CREDIT, MAX_CREDIT)
         start, due = stop, _due(progress, changed)
     return start, due, block_size(progress["count"])

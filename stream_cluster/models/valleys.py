@@ -90,21 +90,21 @@ def _discriminant(residuals: Floats, gaps: Floats, ridge: float, work: Floats) -
 
 
 @helper
-def _project(
-    residuals: Floats, split: int, gaps: Floats, direction: Floats, ridge: float, out: Floats
-) -> None:
+def _project(residuals: Floats, split: int, direction: Floats, ridge: float, out: Floats) -> None:
     """Each row's place between the means, at 0 and 1. NaN if it lacks the fields that tell them apart.
 
     `out` comes holding each row's `_span`.
     """
-    whole = _dot(gaps, direction)
+    usual = 0.0
+    for span in out:
+        usual += span / len(out)
     for i in range(len(residuals)):
         span = out[i]
         # A row drags its own mean away from the other. Undo that, or many fields would fake a valley.
         drag = _dot(residuals[i], residuals[i]) * _OPTIMISM / (1 + ridge)
         drag /= split if i < split else split - len(residuals)
         place = (i >= split) + (_dot(residuals[i], direction) + drag) / span
-        out[i] = place if span > 0.7 * whole else math.nan
+        out[i] = place if span > 0.7 * usual else math.nan
 
 
 @helper
@@ -162,7 +162,7 @@ def valley(rows: Floats, members: Ints, split: int, columns: Records) -> tuple[f
     _discriminant(residuals, gaps, ridge, work)
     for i in range(count):
         places[i] = _span(rows[members[i]], gaps, work[0])
-    _project(residuals, split, gaps, work[0], ridge, places)
+    _project(residuals, split, work[0], ridge, places)
     usual = min(1 / math.sqrt(_dot(gaps, work[0])), 0.25)
     mean_a, sigma_a, peak_a, roughness_a = _summary(places[:split], usual)
     mean_b, sigma_b, peak_b, roughness_b = _summary(places[split:], usual)

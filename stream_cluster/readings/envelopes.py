@@ -45,8 +45,10 @@ TIME_HEADERS = ("ce_time",)
 def dig(document: Any, path: str) -> Any:
     """The value at a dotted path, or None."""
     for key in path.split("."):
-        if type(document) is list and key.isdecimal() and int(key) < len(document):
+        if type(document) is dict:
+            document = document.get(key)
+        elif type(document) is list and key.isdecimal() and int(key) < len(document):
             document = document[int(key)]
         else:
-            document = document.get(key) if type(document) is dict else None
+            return None
     return document

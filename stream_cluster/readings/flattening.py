@@ -1,19 +1,21 @@
 """Nested objects to columns named by dotted paths. It works a column at a time, not a reading at a time."""
 
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
 from stream_cluster.readings.decoding import Document, Refusal
+from stream_cluster.readings.values import Floats
 
 MAX_FIELDS = 1024
 MAX_DEPTH = 16
 MAX_PATH_LENGTH = 256
 MAX_ARRAY_LENGTH = 32
 
-Scalars = tuple[list[Any], set[type]]
+Scalars = tuple[list[Any] | Floats, set[type]]
 """A field's values, None where it is absent, and their types."""
 
-_CONTAINERS = {dict, list}
+CONTAINERS = frozenset([dict, list])
 
 
 class Flattened:
@@ -36,14 +38,14 @@ class Flattened:
             if len(path) > MAX_PATH_LENGTH:
                 raise Refusal("name_too_long", f"a field's path is over {MAX_PATH_LENGTH} characters long")
             types = set(map(type, values))
-            if types & _CONTAINERS:
+            if types & CONTAINERS:
                 self.lists_objects |= list in types and any(map(is_list_of_objects, values))
                 children = values if types == {dict} else list(map(_as_object, values))
                 self._add_objects(children, path + ".", depth + 1)
-                if types - _CONTAINERS <= {type(None)}:
+                if types - CONTAINERS <= {type(None)}:
                     continue
-                values = [None if type(value) in _CONTAINERS else value for value in values]
-                types = (types - _CONTAINERS) | {type(None)}
+                values = [None if type(value) in CONTAINERS else value for value in values]
+                types = (types - CONTAINERS) | {type(None)}
             self._add_scalars(path, values, types)
 
     def _members(self, objects: list[Document]) -> dict[str, list[Any]]:
@@ -52,7 +54,7 @@ class Flattened:
         self._fields += len(keys)
         if self._fields > MAX_FIELDS:
             raise Refusal("too_many_fields", f"more than {MAX_FIELDS} fields")
-        return members or {key: [item.get(key) for item in objects] for key in sorted(keys)}
+        return members or {key: list(map(dict.get, objects, repeat(key))) for key in sorted(keys)}
 
     def _add_scalars(self, path: str, values: list[Any], types: set[type]) -> None:
         if path in self.columns:  # {"a": {"b": 1}} and {"a.b": 1} name the same field.

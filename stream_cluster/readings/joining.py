@@ -2,7 +2,9 @@
 
 import math
 from collections import OrderedDict
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from stream_cluster.readings.values import Value
 
@@ -15,11 +17,19 @@ Change = tuple[str, float, dict[str, Value]]
 """A sensor, epoch seconds or NaN, and the metrics that it sent. Applying changes again rebuilds a join."""
 
 
-class _Latest:
-    __slots__ = ("times", "values", "whole")
+class Joined(NamedTuple):
+    values: dict[str, Value]
+    whole: bool
+    """Whether they can be taken for all that the sensor measures."""
+    fresh: bool
+    """Whether a round of the sensor's metrics has ended. Readings within a round mostly repeat each other."""
 
-    def __init__(self, values: dict[str, Value], times: dict[str, float], whole: bool) -> None:
-        self.values, self.times, self.whole = values, times, whole
+
+class _Latest(msgspec.Struct, array_like=True):
+    values: dict[str, Value]
+    times: dict[str, float]
+    whole: bool
+    this_round: dict[str, Value]
 
 
 class Join:
@@ -29,12 +39,12 @@ class Join:
         self._size = 0
         self._usual_metrics = MAX_JOINED_METRICS
 
-    def apply(self, change: Change) -> tuple[dict[str, Value], bool]:
-        """Return the sensor's latest values, and whether they can be taken for all that it measures."""
+    def apply(self, change: Change) -> Joined:
+        """Return the sensor's latest values."""
         sensor, time, metrics = change
         latest = self._sensors.get(sensor)
         if latest is None:
-            latest = self._sensors[sensor] = _Latest({}, {}, whole=False)
+            latest = self._sensors[sensor] = _Latest({}, {}, whole=False, this_round={})
         self._sensors.move_to_end(sensor)
         values, times = latest.values, latest.times
         self._size -= len(values)
@@ -52,16 +62,21 @@ class Join:
         self._size += len(values)
         while self._size > MAX_JOINED_VALUES:
             self._size -= len(self._sensors.popitem(last=False)[1].values)
-        return values | metrics, latest.whole
+        repeated = not latest.this_round.keys().isdisjoint(metrics)
+        latest.this_round = metrics.copy() if repeated else latest.this_round | metrics
+        complete = latest.whole and len(latest.this_round) >= len(values)
+        if complete or len(latest.this_round) > MAX_JOINED_METRICS:
+            latest.this_round = {}
+        return Joined(values | metrics, latest.whole, repeated or complete)
 
     def to_state(self) -> dict[str, Any]:
-        sensors = [(name, each.values, each.times, each.whole) for name, each in self._sensors.items()]
+        sensors = list(self._sensors.items())
         return {"sensors": sensors, "usual_metrics": self._usual_metrics}
 
     @classmethod
     def from_state(cls, max_age: float, state: dict[str, Any]) -> "Join":
         join = cls(max_age)
-        join._sensors.update((name, _Latest(*latest)) for name, *latest in state["sensors"])
+        join._sensors.update((name, _Latest(*latest)) for name, latest in state["sensors"])
         join._size = sum(len(each.values) for each in join._sensors.values())
         join._usual_metrics = state["usual_metrics"]
         return join

@@ -2,16 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from stream_cluster.messages import Batch, DeadLetter
-from stream_cluster.readings.decoding import Decoded, Decoder, Document, Refusal, decode_messages
+from stream_cluster.readings.decoding import (
+    MAX_MESSAGE_BYTES,
+    Decoded,
+    Decoder,
+    Document,
+    Refusal,
+    decode_messages,
+)
 from stream_cluster.readings.envelopes import SENSOR_HEADERS, TIME_HEADERS
-from stream_cluster.readings.flattening import Flattened
+from stream_cluster.readings.flattening import Flattened, Scalars
 from stream_cluster.readings.joining import Change, Join
 from stream_cluster.readings.layouts import may_need_unpacking
+from stream_cluster.readings.moulds import cast_columns
 from stream_cluster.readings.table import Table
 from stream_cluster.readings.times import to_epoch_seconds
 from stream_cluster.readings.unpacking import Reading, Unpacker
@@ -22,6 +30,7 @@ T = TypeVar("T")
 
 # Small enough that a table stays in the processor's cache, and that a sparse one stays cheap.
 _TABLE_ROWS = 2048
+_FEWEST_TO_CAST = 64
 _YEAR_10000_MS = 253_402_300_800_000
 _DEFAULTS = Settings()
 
@@ -48,6 +57,8 @@ class ReadBatch(NamedTuple):
 def read_batch(
     batch: Batch, decode: Decoder = decode_messages, settings: Settings = _DEFAULTS, join: Join | None = None
 ) -> ReadBatch:
+    if decode is decode_messages and (cast_read := _read_uniform(batch, settings)):
+        return cast_read
     decoded = decode(batch.values)
     tables = _plain_tables(batch, decoded, settings)
     if tables is None:
@@ -58,27 +69,58 @@ def read_batch(
 
 
 def pick(items: list[T], indices: Sequence[int]) -> list[T]:
-    return items if indices == range(len(items)) else [items[index] for index in indices]
+    if isinstance(indices, range):
+        return items[indices.start : indices.stop : indices.step]
+    return [items[index] for index in indices]
+
+
+def _read_uniform(batch: Batch, settings: Settings) -> ReadBatch | None:
+    """The quickest way. None unless each message is one JSON reading, with the form of the first."""
+    texts, origins = cast(list[bytes], batch.values), range(len(batch.values))
+    if len(texts) < _FEWEST_TO_CAST or not all(texts) or max(map(len, texts)) > MAX_MESSAGE_BYTES:
+        return None
+    examples = decode_messages(batch.values[:1]).documents
+    if len(examples) != 1 or not _plain_columns(examples):
+        return None
+    tables = []
+    for rows in _table_rows(len(texts)):
+        if not (columns := cast_columns(examples[0], texts[rows])):
+            return None
+        tables.append(_plain_table(columns, batch, origins[rows], settings))
+    return ReadBatch(batch, tables, texts, origins, [], 0, [], {})
 
 
 def _plain_tables(batch: Batch, decoded: Decoded, settings: Settings) -> list[Table] | None:
-    """The quick way, by columns alone. None if some document may be more or less than one reading."""
-    if decoded.documents and may_need_unpacking(set(decoded.documents[0])):
-        return None
+    """The quick way, by columns alone."""
     tables = []
-    for start in range(0, len(decoded.documents), _TABLE_ROWS):
-        rows = slice(start, start + _TABLE_ROWS)
-        documents = decoded.documents[rows]
-        try:
-            flat = Flattened(documents)
-        except Refusal:
+    for rows in _table_rows(len(decoded.documents)):
+        if (columns := _plain_columns(decoded.documents[rows])) is None:
             return None
-        if flat.lists_objects or may_need_unpacking(flat.keys):
-            return None
-        table = Table.from_columns(flat.columns, len(documents), settings.kind)
-        _fill_from_messages(table, batch, decoded.origins[rows], keyed=None)
-        tables.append(table)
+        tables.append(_plain_table(columns, batch, decoded.origins[rows], settings))
     return tables
+
+
+def _plain_columns(documents: list[Document]) -> dict[str, Scalars] | None:
+    """None if some document may be more or less than one reading."""
+    if may_need_unpacking(set(documents[0])):
+        return None
+    try:
+        flat = Flattened(documents)
+    except Refusal:
+        return None
+    return None if flat.lists_objects or may_need_unpacking(flat.keys) else flat.columns
+
+
+def _plain_table(
+    columns: dict[str, Scalars], batch: Batch, origins: Sequence[int], settings: Settings
+) -> Table:
+    table = Table.from_columns(columns, len(origins), settings.kind)
+    _fill_from_messages(table, batch, origins, keyed=None)
+    return table
+
+
+def _table_rows(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + _TABLE_ROWS, count)) for start in range(0, count, _TABLE_ROWS))
 
 
 def _read_packed(batch: Batch, decoded: Decoded, settings: Settings, join: Join) -> ReadBatch:
@@ -95,7 +137,7 @@ def _read_packed(batch: Batch, decoded: Decoded, settings: Settings, join: Join)
             readings += found
             origins += [origin] * len(found)
     times = to_epoch_seconds([reading.time for reading in readings])
-    changes, half_joined = _join(
+    changes, half_joined, fresh = _join(
         readings, np.where(np.isnan(times), _sent_times(batch, origins), times), join
     )
     documents: list[Document] = [reading.document for reading in readings]
@@ -118,11 +160,12 @@ def _read_packed(batch: Batch, decoded: Decoded, settings: Settings, join: Join)
         table.times = np.where(np.isnan(table.times), times[start:stop], table.times)
         _fill_from_messages(table, batch, origins[start:stop], [each.metrics is None for each in part])
         table.half_joined = half_joined[start:stop] if any(half_joined[start:stop]) else None
+        table.weights = None if all(fresh[start:stop]) else np.array(fresh[start:stop], np.float64)
         tables.append(table)
         kept.extend(range(start, stop))
 
-    for start in range(0, len(readings), _TABLE_ROWS):
-        tabulate(start, min(start + _TABLE_ROWS, len(readings)))
+    for rows in _table_rows(len(readings)):
+        tabulate(rows.start, rows.stop)
     texts = [_as_one(readings[row].texts) for row in kept]
     letters = [refused[index] for index in sorted(refused)]
     return ReadBatch(
@@ -130,23 +173,23 @@ def _read_packed(batch: Batch, decoded: Decoded, settings: Settings, join: Join)
     )
 
 
-def _join(readings: list[Reading], times: Floats, join: Join) -> tuple[list[Change], list[bool]]:
+def _join(readings: list[Reading], times: Floats, join: Join) -> tuple[list[Change], list[bool], list[bool]]:
     """Add to each one-metric reading the latest of its sensor's other metrics."""
     changes: list[Change] = []
-    half_joined = [False] * len(readings)
+    half_joined, fresh = [False] * len(readings), [True] * len(readings)
     for row, (reading, time) in enumerate(zip(readings, times.tolist(), strict=True)):
         if reading.metrics is not None:
             changes.append((reading.sensor or "", time, reading.metrics))
-            values, whole = join.apply(changes[-1])
+            values, whole, fresh[row] = join.apply(changes[-1])
             reading.document = reading.document | values if reading.document else values
             half_joined[row] = not whole
-    return changes, half_joined
+    return changes, half_joined, fresh
 
 
 def _fill_from_messages(table: Table, batch: Batch, origins: Sequence[int], keyed: list[bool] | None) -> None:
     """`keyed` says which readings may take their sensor from the message; None for all."""
     has_headers = any(batch.headers)
-    if None in table.sensors and (has_headers or any(batch.keys)):
+    if not all(table.sensors) and (has_headers or any(batch.keys)):
         if has_headers:
             senders: list[Value] = [_sender(batch, origin) for origin in origins]
         else:

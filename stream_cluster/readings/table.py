@@ -11,7 +11,7 @@ from stream_cluster.arrays import Ints
 from stream_cluster.readings import names
 from stream_cluster.readings.flattening import Scalars
 from stream_cluster.readings.times import to_epoch_seconds
-from stream_cluster.readings.values import Column, Floats, Value, to_number, to_words
+from stream_cluster.readings.values import Column, Floats, Value, as_list, to_number, to_words
 
 
 class Table(msgspec.Struct):
@@ -24,7 +24,7 @@ class Table(msgspec.Struct):
     half_joined: list[bool] | None = None
     """Which readings wait for more of their sensor's metrics. None if none does."""
     weights: Floats | None = None
-    """In a sample, how many readings each stands for."""
+    """How many readings each stands for: several in a sample, and none if it mostly repeats the last."""
 
     @classmethod
     def from_columns(cls, flat: dict[str, Scalars], rows: int, kinds: Mapping[str, str]) -> "Table":
@@ -37,7 +37,7 @@ class Table(msgspec.Struct):
         columns = {name: _to_column(*scalars) for name, scalars in flat.items()}
         table = cls(columns, [None] * rows, np.full(rows, np.nan))
         # Ids are read before they become floats, which would round the long ones.
-        table.fill_sensors(flat[name][0] for name in holding("sensor", names.sensor_fields(flat)))
+        table.fill_sensors(as_list(flat[name][0]) for name in holding("sensor", names.sensor_fields(flat)))
         table.fill_times(columns[name] for name in holding("time", names.time_fields(flat)))
         return table
 
@@ -80,7 +80,9 @@ class Table(msgspec.Struct):
                 self.times = np.where(unknown, to_epoch_seconds(candidate), self.times)
 
 
-def _to_column(values: list[Value], types: set[type]) -> Column:
+def _to_column(values: Column, types: set[type]) -> Column:
+    if not isinstance(values, list):
+        return values
     try:
         if types <= {float, int}:
             return np.fromiter(values, np.float64, len(values))

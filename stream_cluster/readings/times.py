@@ -16,6 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # From 1990 to 2100. The span is under a factor of 1,000, so a number's size tells its unit.
 _EARLIEST, _LATEST = 631_152_000, 4_102_444_800
 _UNITS_PER_SECOND = (1.0, 1e3, 1e6, 1e9)
+_FRACTIONS = np.array([f".{milliseconds:03}Z" for milliseconds in range(1000)], object)
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?P<clock>.*)")
 _DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})(?P<clock>.*)")
 _CLOCK = re.compile(r"[ T,]+(?P<hour>\d\d?)(?P<rest>:.*?) ?(?:UTC|GMT)?")
@@ -34,8 +35,9 @@ def to_epoch_seconds(column: Column) -> Floats:
     if not isinstance(column, list):
         return _scale_to_seconds(column)
     try:
-        moments = map(datetime.fromisoformat, cast(list[str], column))
-        seconds = map(timedelta.total_seconds, map(sub, moments, repeat(_EPOCH)))
+        moments = list(map(datetime.fromisoformat, cast(list[str], column)))
+        epoch = _EPOCH if moments and moments[0].tzinfo else _EPOCH.replace(tzinfo=None)
+        seconds = map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))
         return np.fromiter(seconds, np.float64, len(column))
     except (TypeError, ValueError):
         return np.fromiter(map(_parse, column), np.float64, len(column))
@@ -47,7 +49,10 @@ def to_iso(seconds: Floats) -> list[str | None]:
         return [None] * len(seconds)
     # Rounding to microseconds first keeps .311 from becoming .310 through its binary form.
     milliseconds = (np.where(known, seconds, 0) * 1e6).round().astype(np.int64) // 1000
-    texts: list[str | None] = np.datetime_as_string(milliseconds.view("M8[ms]"), timezone="UTC").tolist()
+    # Many readings share their second, and spelling out a date is the slow part.
+    wholes, which = np.unique(milliseconds // 1000, return_inverse=True)
+    heads = np.datetime_as_string(wholes.view("M8[s]")).astype(object)
+    texts: list[str | None] = (heads[which] + _FRACTIONS[milliseconds % 1000]).tolist()
     for row in np.flatnonzero(~known).tolist():
         texts[row] = None
     return texts

@@ -10,7 +10,13 @@ import msgspec
 from stream_cluster.readings import names
 from stream_cluster.readings.decoding import Document, Refusal, limit_readings
 from stream_cluster.readings.envelopes import Envelope, dig
-from stream_cluster.readings.flattening import MAX_DEPTH, MAX_PATH_LENGTH, Flattened, is_list_of_objects
+from stream_cluster.readings.flattening import (
+    CONTAINERS,
+    MAX_DEPTH,
+    MAX_PATH_LENGTH,
+    Flattened,
+    is_list_of_objects,
+)
 from stream_cluster.readings.layouts import SENML_KEYS, Layout, layout_of
 from stream_cluster.readings.times import looks_like_time
 from stream_cluster.readings.values import MAX_WORD_LENGTH, Value, to_number, to_word
@@ -228,6 +234,8 @@ class Unpacker:
         """Part an object into its lists of readings and the rest."""
         _limit_depth(depth)
         lists: list[tuple[str, list[Document]]] = []
+        if CONTAINERS.isdisjoint(map(type, document.values())):
+            return document, lists
         rest: Document = {}
         only_lists = all(map(is_list_of_objects, document.values()))
         for key, value in document.items():

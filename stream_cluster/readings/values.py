@@ -1,7 +1,7 @@
 """What a value means as a number or as a word, whichever way the sensor spelled it."""
 
 import math
-from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,12 @@ def to_numbers(column: Column, unit: str) -> Floats:
         return column
     if unit:
         column = [value.rstrip().removesuffix(unit) if isinstance(value, str) else value for value in column]
-    return np.fromiter(map(to_number, column), np.float64, len(column))
+    try:
+        numbers = np.array(column, np.float64)
+    except (ValueError, OverflowError):
+        return np.fromiter(map(to_number, column), np.float64, len(column))
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
 
 
 def to_word(value: Value) -> str | None:
@@ -66,16 +71,27 @@ def to_word(value: Value) -> str | None:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return repr(value + 0.0).removesuffix(".0")
     return str(value).strip()[:MAX_WORD_LENGTH]
 
 
-def to_words(values: Sequence[Value]) -> list[str | None]:
-    distinct = set(values)
-    # A set takes True for 1, so only text is safe to convert once for all its repeats.
-    if not set(map(type, distinct)) <= {str, type(None)}:
+def to_words(values: list[Value]) -> list[str | None]:
+    distinct: list[Any] = list(set(values))
+    if set(map(type, distinct)) == {str} and _are_words(distinct):
+        return cast(list[str | None], values)
+    types = set(map(type, values))
+    if bool in types and types & {int, float}:  # A set takes True for 1.
         return list(map(to_word, values))
     return list(map({value: to_word(value) for value in distinct}.__getitem__, values))
+
+
+def _are_words(texts: list[str]) -> bool:
+    """Whether `to_word` would leave them all as they are."""
+    return (
+        list(map(str.strip, texts)) == texts
+        and max(map(len, texts)) <= MAX_WORD_LENGTH
+        and _MISSING.isdisjoint(map(str.lower, texts))
+    )
 
 
 def to_categories(column: Column) -> list[str | None]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from stream_cluster.engine import Outcome
 from stream_cluster.kafka.interface import Producer
 from stream_cluster.messages import Batch, DeadLetter, Headers
+from stream_cluster.readings.reader import pick
 from stream_cluster.records import EventRecord
 from stream_cluster.worker.fitting import Columns, cut_off, drop_bulk, fit
 from stream_cluster.worker.layout import Topics
@@ -21,8 +22,8 @@ class Output:
         """Send the labels to the output partition for the batch's, and the rest to their own topics."""
         topics, rooms = self._topics, self._rooms
         if outcome.labels:
-            keys = [batch.keys[index] for index in outcome.origins]
-            headers = [batch.headers[index] for index in outcome.origins] if any(batch.headers) else None
+            keys = pick(batch.keys, outcome.origins)
+            headers = pick(batch.headers, outcome.origins) if any(batch.headers) else None
             labels = Columns(outcome.labels, keys, headers)
             labels = fit(labels, rooms[topics.output], drop_bulk, outcome.origins)
             self._send(topics.output, labels, batch.partition % self._width)

@@ -103,3 +103,13 @@ def test_a_field_weight_changes_which_field_decides():
         model = MiniBatchKMeans(2, field_weights={field: 5})
         model.learn_many(readings)
         assert ari(model.predict_many(readings), readings[:, field] > 0) > 0.7
+
+
+@pytest.mark.parametrize("regimes", [1, 8])
+def test_readings_that_hold_a_quarter_of_the_fields(regimes):
+    rng, model = np.random.default_rng(2), Cobweb()
+    truth = rng.integers(regimes, size=10_000)
+    readings = rng.normal(rng.uniform(-8, 8, (regimes, 32))[truth])
+    readings[rng.random(readings.shape) > 0.25] = np.nan
+    assert ari(truth[5000:], model.label_many(readings).cluster[5000:]) > 0.95
+    assert len(model.clusters()) == regimes

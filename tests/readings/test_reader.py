@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from stream_cluster.messages import Batch
 from stream_cluster.readings.reader import read_batch
@@ -104,3 +106,35 @@ def test_time_spellings_agree(spelling):
 @pytest.mark.parametrize("spelling", ["01/02/2027 09:14", "09:14:07", 12.5, True, "2027-13-45"])
 def test_a_time_is_not_guessed(spelling):
     assert to_iso(read({"ts": spelling}).tables[0].times) == [None]
+
+
+SCALARS = st.one_of(
+    st.none(), st.booleans(), st.integers(-(2**70), 2**70), st.floats(-1e9, 1e9), st.text("a 1.", max_size=3)
+)
+KEYS = st.sampled_from(["a", "b", "a.b", "0", "sensor", "time", "value", 'q"', ""])
+MEMBERS = st.recursive(
+    SCALARS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=4,
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.dictionaries(KEYS, MEMBERS, max_size=4), st.dictionaries(KEYS, MEMBERS, max_size=1))
+def test_a_batch_of_like_messages_reads_as_its_messages_do_alone(usual, change):
+    def rows(values):
+        return [
+            (
+                sensor,
+                {
+                    name: cell
+                    for name, column in table.columns.items()
+                    if (cell := as_list(column)[row]) is not None
+                },
+            )
+            for table in read_batch(Batch.from_lines(list(range(len(values))), values)).tables
+            for row, sensor in enumerate(table.sensors)
+        ]
+
+    first, last = json.dumps(usual).encode(), json.dumps(usual | change).encode()
+    assert rows([first] * 70 + [last]) == rows([first]) * 70 + rows([last])

@@ -24,6 +24,7 @@ Open = Callable[[Any, Mapping[str, Any]], Any]
 
 FIRST_TRY_SECONDS = 2.0  # A wrong password shows by then.
 POLL_MESSAGES = 5_000
+FETCH_WAIT_MS = 100
 GATHER_SECONDS = 0.05  # `consume` waits out its whole timeout unless it can fill the batch.
 
 # The library writes even a routine fencing to standard error. What matters reaches us as an exception.
@@ -236,7 +237,7 @@ class _Reader:
                 "enable.auto.commit": False,
                 "auto.offset.reset": "earliest",
                 "isolation.level": "read_committed",
-                "fetch.wait.max.ms": interface.FETCH_WAIT_MS,
+                "fetch.wait.max.ms": FETCH_WAIT_MS,
                 "fetch.queue.backoff.ms": 10,
                 "queued.max.messages.kbytes": 16_384,
             },

@@ -17,7 +17,6 @@ JOIN_WAIT = 1.0
 SESSION_TIMEOUT_MS = 6_000  # The least that a default broker accepts.
 HEARTBEAT_MS = 1_000
 NEW_PARTITIONS_MS = 5_000  # How often a member looks for them. Left alone, it is every five minutes.
-FETCH_WAIT_MS = 100
 RETRY_BACKOFF_MS = 10  # A transaction often begins before the broker has finished with the last.
 TRANSACTION_TIMEOUT_MS = 30_000
 MAX_MESSAGE_BYTES = 32 << 20

@@ -21,6 +21,7 @@ from stream_cluster.messages import Batch, Headers
 from stream_cluster.settings import Settings
 
 POLL_MESSAGES = 2_000
+FETCH_WAIT_MS = 250  # An empty fetch costs this library enough to show in an idle worker.
 UNFLUSHED_BYTES = 32 << 20  # The library's own buffer has no limit.
 TIMEOUT_MS = int(CALL_TIMEOUT * 1000)
 
@@ -199,7 +200,7 @@ class KafkaPythonClient:
         consumer = self._consumer(
             group,
             isolation_level="read_committed",
-            fetch_max_wait_ms=interface.FETCH_WAIT_MS,
+            fetch_max_wait_ms=FETCH_WAIT_MS,
             max_poll_records=POLL_MESSAGES,
         )
         return _Reader(consumer, topic)

@@ -21,6 +21,7 @@ _ANY_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. \xa0\u202f]\d{3})+),\d+([eE][-+]?\d+)?")
 _GROUPING_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _GROUPING_POINT = re.compile(r"[-+]?[1-9]\d{0,2}([. \xa0\u202f]\d{3})+")
+_MAYBE_NUMBER_LINE = re.compile(r"^[^a-df-zA-DF-Z:\n]*$", re.MULTILINE)
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # As accounts write it.
 _PLAIN_SIGNS = {
     0x2212: "-",
@@ -56,7 +57,7 @@ def read_csv(
     """`whole_text` reads the file again, for when the rows so far leave the order of day and month open."""
     layout = _find_layout([line.decode(errors="replace") for line in head[: 20 * HEAD_LINES]])
     dates = DateColumns(layout.names, layout.first_rows, date_order, whole_text)
-    lines_at_hand = 0
+    names, header_line, lines_at_hand = layout.names, layout.header_line, 0
 
     def texts() -> Iterator[str]:
         nonlocal lines_at_hand
@@ -71,12 +72,12 @@ def read_csv(
         number = reader.line_num + 1
         try:
             row = next(reader)
-            if number > layout.header_line and _is_data(row, layout.names):
-                rows[number] = row[: len(layout.names)]
+            if number > header_line and _is_data(row, names):
+                rows[number] = row if len(row) == len(names) else row[: len(names)]
         except StopIteration:
             return
         except csv.Error as error:
-            if number > layout.header_line:
+            if number > header_line:
                 problems.append((number, f"not CSV: {error}"))
         if reader.line_num == lines_at_hand:
             yield Lines(list(rows), _to_messages(list(rows.values()), layout, dates), problems)
@@ -90,7 +91,7 @@ def _is_data(row: list[str], names: list[str]) -> bool:
         return False
     if len(row) != len(names) and (len(row) < len(names) or "".join(row[len(names) :]).strip()):
         raise csv.Error(f"{len(row)} cells, where the header has {len(names)}")
-    if row[0].lower() in _SUMMARIES and "" in row:
+    if "" in row and row[0].lower() in _SUMMARIES:
         return False
     try:
         text.encode()
@@ -182,6 +183,8 @@ def _to_values(cells: Sequence[str], decimal_comma: bool) -> Sequence[float | st
                 return numbers
         except ValueError:
             pass  # Some cell is not a plain number.
+    if not _MAYBE_NUMBER_LINE.search("\n".join(cells)):
+        return list(map(str.strip, cells))
     values = {cell: _to_value(cell.strip(), decimal_comma) for cell in set(cells)}
     return [values[cell] for cell in cells]
 

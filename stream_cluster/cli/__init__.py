@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     log_format = "text"
     try:
-        arguments = _parser(chosen=words[0] if words else None).parse_args(words)
+        arguments = make_parser(chosen=words[0] if words else None).parse_args(words)
         settings = load_settings(arguments)
         configure_logs(log_format := settings.log_format)
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def make_parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="stream-cluster",
         description="Learn the operating regimes of sensor readings, and label each with its cluster.",

@@ -54,14 +54,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from stream_cluster.cli.model_files import check_destination, read_model, write_model
+    from stream_cluster.cli.model_files import check_model_destination, read_model, write_model
     from stream_cluster.engine import Engine
     from stream_cluster.models.compiling import compile_kernels
 
     settings = msgspec.structs.replace(settings, frozen=False)  # The worker's setting. Here --model decides.
     engine = read_model(arguments.model, settings) if arguments.model else Engine(settings)
     if arguments.save_model:
-        check_destination(arguments.save_model)
+        check_model_destination(arguments.save_model)
     bad_lines = BadLines(arguments.file)
     blocks = open_blocks(arguments, settings)
     with ExitStack() as stack:

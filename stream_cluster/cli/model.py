@@ -53,10 +53,10 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
 
 def _export(arguments: argparse.Namespace, settings: Settings) -> str:
-    from stream_cluster.cli.model_files import check_destination, write_model
+    from stream_cluster.cli.model_files import check_model_destination, write_model
     from stream_cluster.worker.state import read_live_engine
 
-    check_destination(arguments.file)
+    check_model_destination(arguments.file)
     engine = read_live_engine(connect(settings), settings.consumer_group)
     if not engine.count:  # As after a reset. The file may hold the only copy of the model before it.
         raise UserError(f"The model of the group {settings.consumer_group!r} has learned nothing yet.")

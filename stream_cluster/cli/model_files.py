@@ -1,11 +1,11 @@
 """Exported models. A file holds one snapshot of the engine."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import msgspec
 
+from stream_cluster.cli.destinations import check_destination
 from stream_cluster.engine import Engine, saved_settings
 from stream_cluster.errors import UserError
 from stream_cluster.settings import FIELD_SETTINGS, Settings
@@ -30,14 +30,8 @@ def read_model(path: Path, settings: Settings) -> Engine:
     return engine
 
 
-def check_destination(path: Path) -> None:
-    """Fail before the work is done. Only a model is overwritten, never the readings or the settings."""
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-        if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds_model(path))):
-            raise UserError(f"{path} exists and is not a model; choose another name")
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+def check_model_destination(path: Path) -> None:
+    check_destination(path, "model", MAGIC + b"\0")  # The version's first byte, which no text has.
 
 
 def write_model(path: Path, engine: Engine) -> None:
@@ -50,8 +44,3 @@ def write_model(path: Path, engine: Engine) -> None:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _holds_model(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC

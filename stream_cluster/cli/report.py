@@ -1,7 +1,6 @@
 """`report`: pictures of the clusters in a file or a model, as one HTML page."""
 
 import argparse
-import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from stream_cluster.cli.clusters import find_engine
+from stream_cluster.cli.destinations import check_destination
 from stream_cluster.cli.flags import add_flags
 from stream_cluster.cli.label import learn_blocks, open_blocks
 from stream_cluster.cli.lines import BadLines, add_file_argument
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _LEARNING_SETTINGS = ("encoding", "k", "half_life", *FIELD_SETTINGS)
 _MARK = b'<meta name="generator" content="stream-cluster report">'
-_MARK_WITHIN = 256
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +47,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     _check_source(arguments, settings)
     if not (find_spec("matplotlib") and find_spec("jinja2")):
         raise UserError('report needs matplotlib and Jinja2; in the checkout, run: pip install ".[report]"')
-    _check_destination(arguments.output)
+    check_destination(arguments.output, "report", _MARK)
 
     from stream_cluster.report.page import write_page
     from stream_cluster.report.sampling import recent_readings
@@ -96,18 +95,3 @@ def _check_source(arguments: argparse.Namespace, settings: Settings) -> None:
     for name in ("truth", *_LEARNING_SETTINGS):
         if getattr(arguments, name) is not None:
             raise UserError(f"--{name.replace('_', '-')} needs a FILE of readings; a model is shown as it is")
-
-
-def _check_destination(path: Path) -> None:
-    """Fail before the work is done."""
-    try:
-        tempfile.TemporaryFile(dir=path.parent).close()
-        if path.exists() and (not path.is_file() or (path.stat().st_size and not _holds_report(path))):
-            raise UserError(f"{path} exists and is not a report; choose another name with --output")
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _holds_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _MARK in file.read(_MARK_WITHIN)

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_cluster.arrays import Floats
 from stream_cluster.readings.reader import ReadBatch, pick
 from stream_cluster.readings.times import to_iso
-from stream_cluster.readings.values import Floats
 from stream_cluster.text import printable
 from stream_cluster.tracking.description import Cluster, Event, EventKind
 

@@ -8,14 +8,14 @@ import urllib3
 
 from stream_cluster.health import STALL_SECONDS, Health
 from stream_cluster.logs import JsonFormatter, TextFormatter
-from stream_cluster.metrics import View
+from stream_cluster.metrics.view import View
 from stream_cluster.server import serve_metrics
 
 
 def test_probes_follow_the_loop_and_the_state():
     long_ago = time.monotonic() - STALL_SECONDS - 5
     pulse = SimpleNamespace(beat=long_ago, ready=False)
-    with serve_metrics(View, "127.0.0.1", 0, Health(pulse)) as url:
+    with serve_metrics(lambda: View(("group", "in", "out")), "127.0.0.1", 0, Health(pulse)) as url:
 
         def statuses(paths=("healthz", "readyz")):
             return [urllib3.request("GET", url.removesuffix("metrics") + path).status for path in paths]

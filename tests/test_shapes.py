@@ -217,3 +217,18 @@ def test_a_sensor_with_many_metrics_keeps_its_few_regimes():
     labels = Engine(Settings()).process(Batch.from_lines(list(range(len(values))), values)).labels
     ids = [str(json.loads(label)["cobweb"]["cluster"]) for label in labels]
     assert adjusted_rand_score(np.repeat(regimes, 20)[16_000:], ids[16_000:]) > 0.9
+
+
+def test_a_lost_metric_does_not_make_clusters_of_two_rounds_mixed():
+    rng = np.random.default_rng(0)
+    values = [
+        json.dumps(
+            {"sensor": "kiln", "metric": name, "value": rng.normal(level), "ts": 1.8e9 + 60 * minute}
+        ).encode()
+        for minute, level in enumerate(np.repeat(20 * rng.integers(2, size=400), 5))
+        for name in ("temp", "flow", "load")
+    ]
+    del values[90]
+    engine = Engine(Settings())
+    engine.process(Batch.from_lines(list(range(len(values))), values))
+    assert len(engine.cobweb.clusters()) == len(engine.kmeans.clusters()) == 2

@@ -90,7 +90,10 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
                 batch = msgspec.msgpack.decode(copy.read(size), type=Batch)
                 print_lines(engine.label(engine.read(batch), learn=False).labels)
     if not any(model.clusters() for model in engine.models.values()):
-        _log.warning("No clusters after %d readings: too few of them, or no field is a feature", engine.count)
+        _log.warning(
+            "No clusters after %d readings: no field is a feature, or there are under 16 whole readings",
+            engine.count,
+        )
     return bad_lines.finish()
 
 

@@ -53,7 +53,7 @@ class Engine:
         self.roles = Roles(settings)
         self._settings = settings
         self.partitions = Partitions(settings)
-        self._learned = 0  # What the models count: readings with no feature to go on are not among them.
+        self._learned = 0  # Readings given to the models, which leaves out those with no feature to go on.
         self._sensors = Sensors([])
         self._turns = Turns()
         self._held: list[Table] = []  # The first readings, until some field is a feature.

@@ -37,9 +37,11 @@ def candidates(read: ReadBatch, misfits: Bools) -> list[Candidates]:
     sent, found, start = read.sent_times(), [], 0
     for table in read.tables:
         rows = slice(start, start := start + len(table))
-        found.append(
-            Candidates(Sample(read.batch.partition, table, offsets[rows], sent[rows]), misfits[rows])
-        )
+        whole = Sample(read.batch.partition, table, offsets[rows], sent[rows])
+        if table.weights is None:
+            found.append(Candidates(whole, misfits[rows]))
+        elif len(learnable := np.flatnonzero(table.weights)):
+            found.append(Candidates(whole.take(learnable), misfits[rows][learnable]))
     return found
 
 
@@ -63,6 +65,5 @@ def draw(parts: Sequence[Candidates], most: int) -> list[Sample]:
     for part, own in zip(parts, np.split(weights, np.cumsum(sizes)[:-1]), strict=True):
         if len(rows := np.flatnonzero(own)):
             samples.append(part.whole.take(rows))
-            table = samples[-1].table
-            table.weights = own[rows] if table.weights is None else own[rows] * table.weights
+            samples[-1].table.weights = own[rows]
     return samples

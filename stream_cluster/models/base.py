@@ -151,7 +151,8 @@ class OnlineClusterer(base.Clusterer):
     def recent_readings(self) -> tuple[dict[Hashable, Any], Ints, Floats]:
         """The last readings that fitted a cluster, as columns; their numbers in the stream; their times."""
         rows = self._memory.sample.read()
-        return decode(self._intake.fields, rows), rows[:, COUNT].astype(np.int64), rows[:, TIME]
+        numbers = (rows[:, COUNT] * self._memory.rows_per_count).astype(np.int64)
+        return decode(self._intake.fields, rows), numbers, rows[:, TIME]
 
     @property
     def share_drift(self) -> float:

@@ -40,7 +40,7 @@ def describe(memory: Memory, fields: Fields, ids: Ints) -> list[Cluster]:
                 id=cluster_id,
                 size=round(clusters[place]["size"]),
                 share=float(shares[place]),
-                age=memory.count - int(clusters[place]["born"]) + 1,
+                age=round((memory.count - clusters[place]["born"] + 1) * memory.rows_per_count),
                 fields=found,
                 summary=summary,
                 drift=drift,

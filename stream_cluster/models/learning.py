@@ -18,7 +18,7 @@ from stream_cluster.tracking.drift import DRIFT_SPREADS, REFERENCE_READINGS
 WEIGHT, TIME, SENSORS, COUNT, CLOCK, LEARNED_AS = range(-6, 0)
 CONTEXT_WIDTH = 6
 
-# rows: readings labelled. count: those of them that had any weight, by which all else is timed.
+# rows: readings labelled. count: those of them that had any weight, by which the clusters are timed.
 # clock: half-lives gone by. half_life: in seconds if `timed`, else in readings for each `sweeps` sensors.
 # turn_gap: readings that a live cluster may miss.
 # credit: reviews that changes in the stream may still call for. sampled, strayed: rows ever put in a ring.

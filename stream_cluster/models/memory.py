@@ -92,6 +92,11 @@ class Memory:
     def count(self) -> int:
         return int(self.progress["count"][0])
 
+    @property
+    def rows_per_count(self) -> float:
+        """Above 1 if some readings were only labelled."""
+        return int(self.progress["rows"][0]) / max(self.count, 1)
+
     def add_column(self, position: int, values: int, importance: float) -> None:
         """Add a numeric column (`values` is 0), or one for a nominal field that now has so many values."""
         sibling = position - 1 if values > 1 else None

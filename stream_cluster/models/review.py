@@ -140,14 +140,18 @@ class Review:
         absent = np.bincount(before + 1, minlength=len(old.clusters) + 1)[1:] == 0
         kept = absent.copy()
         for group, (heir_of, split_from, unchanged) in enumerate(lineages):
-            narrowed = _narrowed_share(old.norms, fresh.norms[group], self._memory.columns)
+            narrowed = _far_wider_share(old.norms, fresh.norms[group], self._memory.columns)
             # A tight regime that is left where a wild one was has nothing else in common with it.
             for place in [place for place in heir_of if narrowed[place] > 0.5]:
                 heir_of.remove(place)
                 self.retire(place)
                 kept[place], unchanged, self._refitted = True, False, True
             others = old.clusters["id"][heir_of[1:] if heir_of else split_from].tolist()
-            home = heir_of[0] if heir_of else _same_place(fresh.take([group]), old, kept & (narrowed <= 0.5))
+            if heir_of:
+                home: int | None = heir_of[0]
+            else:
+                widened = _far_wider_share(fresh.norms[group], old.norms, self._memory.columns)
+                home = _same_place(fresh.take([group]), old, kept & (narrowed <= 0.5) & (widened <= 0.5))
             if home is None:
                 fresh.clusters[group]["id"] = self._progress["next_id"]
                 self._progress["next_id"] += 1
@@ -158,7 +162,9 @@ class Review:
             _inherit(fresh, group, old, home, unchanged and not refit, len(heir_of) > 1 or refit)
             self._refitted |= refit
             kept[home] = False
-            if not old.clusters[home]["active"]:
+            if (retirement := Change("dormant", int(old.clusters[home]["id"]), [])) in self.changes:
+                self.changes.remove(retirement)
+            elif not old.clusters[home]["active"]:
                 self._note("returned", fresh, group, [])
             elif len(heir_of) > 1:
                 self._note("merged", fresh, group, others)
@@ -246,8 +252,12 @@ class Review:
         active = norms[clusters["active"] > 0]
         for cluster_id in {change.cluster for change in self.changes if change.kind == "dormant"}:
             own = norms[clusters["id"] == cluster_id]
-            covered = (active["mean"] - own["mean"]) ** 2 <= 9 * own["variance"]
-            clusters["mute"][clusters["id"] == cluster_id] |= covered.all(axis=1).sum() > 1
+            shared = (own["count"] > 0) & (active["count"] > 0)
+            outside = shared & (
+                (active["mean"] - own["mean"]) ** 2 > 9 * own["variance"] + 1e-12 * own["mean"] ** 2
+            )
+            covered = shared.any(axis=1) & ~outside.any(axis=1)
+            clusters["mute"][clusters["id"] == cluster_id] |= np.count_nonzero(covered) > 1
 
     def _watch_drift(self) -> None:
         memory = self._memory
@@ -283,11 +293,11 @@ def _same_place(group: Table, old: Table, candidates: Bools) -> int | None:
     return int(near[np.lexsort((gaps[near], old.clusters["mute"][near]))[0]]) if len(near) else None
 
 
-def _narrowed_share(old: Records, fresh: Records, columns: Records) -> Floats:
-    """For each old cluster, the share of the columns in which a group is far tighter."""
-    measured = fresh["count"] > 4 * FEW_READINGS
-    far_wider = old["variance"] > FAR_WIDER**2 * (fresh["variance"] + columns["resolution"] ** 2)
-    share: Floats = (far_wider & measured).sum(axis=1) / max(np.count_nonzero(columns["values"] == 0), 1)
+def _far_wider_share(wide: Records, tight: Records, columns: Records) -> Floats:
+    """The share of the numeric columns in which some norms are far wider than others."""
+    far_wider = wide["variance"] > FAR_WIDER**2 * (tight["variance"] + columns["resolution"] ** 2)
+    far_wider &= tight["count"] > 4 * FEW_READINGS
+    share: Floats = far_wider.sum(axis=1) / max(np.count_nonzero(columns["values"] == 0), 1)
     return share
 
 

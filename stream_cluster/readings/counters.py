@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
+from stream_cluster.arrays import Floats
 from stream_cluster.readings.evidence import Movement
-from stream_cluster.readings.values import Floats
 
 _LEAST_STEPS = 8
 _RISES_PER_SENSOR = 4

@@ -4,8 +4,8 @@ from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
+from stream_cluster.arrays import Floats
 from stream_cluster.readings.decoding import Document, Refusal
-from stream_cluster.readings.values import Floats
 
 MAX_FIELDS = 1024
 MAX_DEPTH = 16

@@ -2,6 +2,7 @@
 
 import math
 from collections import OrderedDict
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -25,11 +26,11 @@ class Joined(NamedTuple):
     """Whether a round of the sensor's metrics has ended. Readings within a round mostly repeat each other."""
 
 
-class _Latest(msgspec.Struct, array_like=True):
+class _Latest(msgspec.Struct):
     values: dict[str, Value]
     times: dict[str, float]
     whole: bool
-    this_round: dict[str, Value]
+    this_round: set[str]
 
 
 class Join:
@@ -44,14 +45,14 @@ class Join:
         sensor, time, metrics = change
         latest = self._sensors.get(sensor)
         if latest is None:
-            latest = self._sensors[sensor] = _Latest({}, {}, whole=False, this_round={})
+            latest = self._sensors[sensor] = _Latest({}, {}, whole=False, this_round=set())
         self._sensors.move_to_end(sensor)
         values, times = latest.values, latest.times
         self._size -= len(values)
         if not latest.whole and not values.keys().isdisjoint(metrics):
             # A metric has come round again, so the others have had their turn.
             self._usual_metrics, latest.whole = len(values), True
-        oldest = time - self._max_age
+        oldest, period = time - self._max_age, time - times.get(next(iter(metrics)), math.nan)
         if times and min(times.values()) < oldest:
             for name in [name for name, seen in times.items() if seen < oldest]:
                 del values[name], times[name]
@@ -62,21 +63,37 @@ class Join:
         self._size += len(values)
         while self._size > MAX_JOINED_VALUES:
             self._size -= len(self._sensors.popitem(last=False)[1].values)
-        repeated = not latest.this_round.keys().isdisjoint(metrics)
-        latest.this_round = metrics.copy() if repeated else latest.this_round | metrics
+        repeated = not latest.this_round.isdisjoint(metrics)
+        if repeated:
+            latest.this_round.clear()
+        latest.this_round.update(metrics)
         complete = latest.whole and len(latest.this_round) >= len(values)
         if complete or len(latest.this_round) > MAX_JOINED_METRICS:
-            latest.this_round = {}
+            latest.this_round = _after_the_pause(times, period)
         return Joined(values | metrics, latest.whole, repeated or complete)
 
     def to_state(self) -> dict[str, Any]:
-        sensors = list(self._sensors.items())
+        sensors = [
+            (name, each.values, each.times, each.whole, sorted(each.this_round))
+            for name, each in self._sensors.items()
+        ]
         return {"sensors": sensors, "usual_metrics": self._usual_metrics}
 
     @classmethod
     def from_state(cls, max_age: float, state: dict[str, Any]) -> "Join":
         join = cls(max_age)
-        join._sensors.update((name, _Latest(*latest)) for name, latest in state["sensors"])
+        join._sensors.update(
+            (name, _Latest(values, times, whole, set(this_round)))
+            for name, values, times, whole, this_round in state["sensors"]
+        )
         join._size = sum(len(each.values) for each in join._sensors.values())
         join._usual_metrics = state["usual_metrics"]
         return join
+
+
+def _after_the_pause(times: dict[str, float], period: float) -> set[str]:
+    """The metrics that have begun the sensor's next round, if a lost message has put ours out of step."""
+    for before, after in pairwise(sorted(times.values())):
+        if after - before > 0.6 * period > 0:
+            return {name for name, time in times.items() if time >= after}
+    return set()

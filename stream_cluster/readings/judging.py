@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from stream_cluster.arrays import Floats
 from stream_cluster.readings import counters, names
 from stream_cluster.readings.evidence import Evidence
 from stream_cluster.readings.times import looks_like_time, to_epoch_seconds
 from stream_cluster.readings.validity import is_error_code
-from stream_cluster.readings.values import Floats, Value, to_categories, to_number
+from stream_cluster.readings.values import Value, to_categories, to_number
 
 Kind = Literal["sensor", "time", "numeric", "nominal", "ignored"]
 FEATURE_KINDS = ("numeric", "nominal")

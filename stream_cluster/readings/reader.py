@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from stream_cluster.arrays import Floats
 from stream_cluster.messages import Batch, DeadLetter
 from stream_cluster.readings.decoding import (
     MAX_MESSAGE_BYTES,
@@ -23,7 +24,7 @@ from stream_cluster.readings.moulds import cast_columns
 from stream_cluster.readings.table import Table
 from stream_cluster.readings.times import to_epoch_seconds
 from stream_cluster.readings.unpacking import Reading, Unpacker
-from stream_cluster.readings.values import Floats, Value, to_word
+from stream_cluster.readings.values import Value, to_word
 from stream_cluster.settings import Settings
 
 T = TypeVar("T")
@@ -75,7 +76,7 @@ def pick(items: list[T], indices: Sequence[int]) -> list[T]:
 
 
 def _read_uniform(batch: Batch, settings: Settings) -> ReadBatch | None:
-    """The quickest way. None unless each message is one JSON reading, with the form of the first."""
+    """None unless each message is one JSON reading, with the form of the first."""
     texts, origins = cast(list[bytes], batch.values), range(len(batch.values))
     if len(texts) < _FEWEST_TO_CAST or not all(texts) or max(map(len, texts)) > MAX_MESSAGE_BYTES:
         return None

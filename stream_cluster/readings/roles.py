@@ -13,13 +13,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from stream_cluster.arrays import Floats
 from stream_cluster.errors import UserError
 from stream_cluster.readings import judging
 from stream_cluster.readings.evidence import Evidence, Movement, present_rows
 from stream_cluster.readings.judging import ENOUGH_VALUES, FEATURE_KINDS, Role
 from stream_cluster.readings.table import Table
 from stream_cluster.readings.validity import Screen, widen
-from stream_cluster.readings.values import Column, Floats, as_list, is_missing, to_categories, to_numbers
+from stream_cluster.readings.values import Column, as_list, is_missing, to_categories, to_numbers
 from stream_cluster.settings import Settings
 
 REVIEW_INTERVAL = 32

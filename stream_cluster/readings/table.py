@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_cluster.arrays import Ints
+from stream_cluster.arrays import Floats, Ints
 from stream_cluster.readings import names
 from stream_cluster.readings.flattening import Scalars
 from stream_cluster.readings.times import to_epoch_seconds
-from stream_cluster.readings.values import Column, Floats, Value, as_list, to_number, to_words
+from stream_cluster.readings.values import Column, Value, as_list, to_number, to_words
 
 
 class Table(msgspec.Struct):

@@ -5,12 +5,13 @@ import re
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from itertools import repeat
-from operator import sub
+from operator import itemgetter, sub
 from typing import cast
 
 import numpy as np
 
-from stream_cluster.readings.values import Column, Floats, Value, to_number
+from stream_cluster.arrays import Floats
+from stream_cluster.readings.values import Column, Value, to_number
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # From 1990 to 2100. The span is under a factor of 1,000, so a number's size tells its unit.
@@ -35,8 +36,11 @@ def to_epoch_seconds(column: Column) -> Floats:
     if not isinstance(column, list):
         return _scale_to_seconds(column)
     try:
-        moments = list(map(datetime.fromisoformat, cast(list[str], column)))
-        epoch = _EPOCH if moments and moments[0].tzinfo else _EPOCH.replace(tzinfo=None)
+        texts = cast(list[str], column)
+        moments = list(map(datetime.fromisoformat, texts))
+        # With no zone and no dash, a number such as 1801011210123 would pass for a date.
+        dashed = moments and not moments[0].tzinfo and set(map(itemgetter(4), texts)) == {"-"}
+        epoch = _EPOCH.replace(tzinfo=None) if dashed else _EPOCH
         seconds = map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))
         return np.fromiter(seconds, np.float64, len(column))
     except (TypeError, ValueError):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_cluster.readings.values import Floats
+from stream_cluster.arrays import Floats
 
 _NINES = (-99, -99.9, -99.99, 999, 999.9, 9999, 9999.9, 99999, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 _REGISTER_ENDS = (32767, -32767, -32768, 65535)

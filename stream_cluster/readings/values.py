@@ -4,10 +4,10 @@ import math
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+
+from stream_cluster.arrays import Floats
 
 Value = float | str | bool | None
-Floats = NDArray[np.float64]
 Column = Floats | list[Value]
 """One field of consecutive readings. An array is a quick form of a list of floats, with NaN for None."""
 
@@ -80,7 +80,7 @@ def to_words(values: list[Value]) -> list[str | None]:
     if set(map(type, distinct)) == {str} and _are_words(distinct):
         return cast(list[str | None], values)
     types = set(map(type, values))
-    if bool in types and types & {int, float}:  # A set takes True for 1.
+    if len(types & {bool, int, float}) > 1:  # A set takes True, 1 and 1.0 for one value.
         return list(map(to_word, values))
     return list(map({value: to_word(value) for value in distinct}.__getitem__, values))
 

@@ -138,3 +138,8 @@ def test_a_batch_of_like_messages_reads_as_its_messages_do_alone(usual, change):
 
     first, last = json.dumps(usual).encode(), json.dumps(usual | change).encode()
     assert rows([first] * 70 + [last]) == rows([first]) * 70 + rows([last])
+
+
+def test_an_epoch_time_sent_as_text_is_no_date():
+    (table,) = read({"time": "1801011210123", "temp": 1}).tables
+    assert table.times.tolist() == [1801011210.123]

@@ -66,7 +66,11 @@ class EventRecord(msgspec.Struct):
         link = "from" if self.kind == "split" else "with"
         what = f"{self.kind} {link} {others}" if others else self.kind
         if self.kind == "drifted" and self.description.drifting_fields:
-            what += f" in {', '.join(self.description.drifting_fields)}"
+            moves = (
+                f"{name} ({self.description.fields[name].drift:+.1f} spreads)"
+                for name in self.description.drifting_fields
+            )
+            what += f" in {', '.join(moves)}"
         when = self.time or f"reading {self.readings:,}"
         return printable(f"{self.model} cluster {self.cluster} {what} at {when}: {self.description.summary}")
 

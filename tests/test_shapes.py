@@ -145,6 +145,18 @@ SHAPES = {
         {"device": s.name, "metric": name, "value": value, "ts": s.seconds}
         for name, value in s.values.items()
     ),
+    "mqtt bridge": lambda s: tuple(
+        {"topic": f"plant/{s.name}/{name}", "payload": str(value), "qos": 0, "retain": False, "ts": s.seconds}
+        for name, value in s.values.items()
+    ),
+    "opc ua nodes": lambda s: tuple(
+        {
+            "NodeId": f"ns=2;s={s.name}.{name}",
+            "DisplayName": name,
+            "Value": {"Value": value, "SourceTimestamp": s.iso},
+        }
+        for name, value in s.values.items()
+    ),
     "historian tags": lambda s: tuple(
         {"asset": s.name, "tag": name, "val": value, "quality": 192, "timestamp": s.iso}
         for name, value in s.values.items()
@@ -232,3 +244,13 @@ def test_a_lost_metric_does_not_make_clusters_of_two_rounds_mixed():
     engine = Engine(Settings())
     engine.process(Batch.from_lines(list(range(len(values))), values))
     assert len(engine.cobweb.clusters()) == len(engine.kmeans.clusters()) == 2
+
+
+def test_rounds_further_apart_than_the_join_age_are_learned_whole():
+    values = [
+        json.dumps({"sensor": "tank", "metric": name, "value": 1.5, "ts": 1.8e9 + 7200 * turn}).encode()
+        for turn in range(5)
+        for name in ("temp", "flow", "load")
+    ]
+    (table,) = Engine(Settings()).read(Batch.from_lines(list(range(15)), values)).tables
+    assert table.weights[6:].tolist() == [0, 0, 1] * 3

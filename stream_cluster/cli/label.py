@@ -57,6 +57,7 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from stream_cluster.cli.model_files import check_model_destination, read_model, write_model
     from stream_cluster.engine import Engine
     from stream_cluster.models.compiling import compile_kernels
+    from stream_cluster.readings.roles import READINGS_TO_FIND_FIELDS
 
     settings = msgspec.structs.replace(settings, frozen=False)  # The worker's setting. Here --model decides.
     engine = read_model(arguments.model, settings) if arguments.model else Engine(settings)
@@ -89,6 +90,8 @@ def run(arguments: argparse.Namespace, settings: Settings) -> int:
             while size := int.from_bytes(copy.read(8)):
                 batch = msgspec.msgpack.decode(copy.read(size), type=Batch)
                 print_lines(engine.label(engine.read(batch), learn=False).labels)
+    if engine.count < READINGS_TO_FIND_FIELDS:
+        engine.roles.warn_of_unseen_fields()
     if not any(model.clusters() for model in engine.models.values()):
         _log.warning(
             "No clusters after %d readings: no field is a feature, or there are under 16 whole readings",

@@ -69,9 +69,10 @@ def describe_fields(
     drifts: Floats,
 ) -> tuple[dict[str, Numeric | Nominal], str]:
     """One group's fields, and a summary of what sets it apart from all readings."""
+    # Rounding gives a constant a tiny variance.
     mean, spread, usual, drift = (
         means.tolist(),
-        np.sqrt(variances).tolist(),
+        np.sqrt(variances * (variances > (1e-9 * means) ** 2)).tolist(),
         overall[0].tolist(),
         drifts.tolist(),
     )

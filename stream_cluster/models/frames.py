@@ -43,13 +43,18 @@ def _named_columns(table: Any) -> Mapping[Hashable, Any]:
         return table
     if isinstance(table, np.ndarray | Sequence):
         array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+        if array.ndim == 1 and len(array) and isinstance(array[0], Mapping):
+            raise TypeError("Give each dict to learn_one or predict_one, or make a data frame of them.")
         if array.ndim != 2:
             raise ValueError(f"Give a row for each reading, in two dimensions, not shape {array.shape}.")
         return dict(enumerate(array.T))
     import narwhals as nw
 
     named: dict[Hashable, Any] = {}
-    for series in nw.from_native(table, eager_only=True).iter_columns():
+    frame = nw.from_native(table, eager_only=True, allow_series=True)
+    if isinstance(frame, nw.Series):
+        raise TypeError("Give a data frame, not a series: series.to_frame() makes one.")
+    for series in frame.iter_columns():
         if series.dtype.is_numeric():
             values = series.to_numpy()
             named[series.name] = values if values.dtype != object else series.cast(nw.Float64).to_numpy()

@@ -23,6 +23,7 @@ _NEW_BORDER = 3.0, 4.2
 _STANDING_BORDER = 1.0, 3.5
 # Until there are this many rows, no border has standing.
 _SETTLED_ROWS = 256
+_FAR_SIGMAS = 15.0
 _FEWEST_ROWS = 4
 _NEIGHBOURS = 3
 _POLISH_ROUNDS = 3
@@ -76,6 +77,8 @@ class Grouping:
 
     def _start_afresh(self, groups: Ints) -> Ints:
         """Many close regimes can be plain in the whole, while no one group has the readings to show it."""
+        if self._gaps(self._rows, groups).min() > _FAR_SIGMAS**2:
+            return groups
         members = np.arange(len(groups))
         cells, cuts, silhouettes = self._cut(members)
         best = int(silhouettes.argmax())
@@ -104,8 +107,18 @@ class Grouping:
             groups = self._polish(rows, proposal)
             parts, support = self._join([members[part] for part in members_of(groups)], *_NEW_BORDER)
             if support > max(2 * math.log(len(self._rows)) - 2, _LEAST_SPLIT_EVIDENCE):
-                return [piece for part in parts for piece in self._split(part)]
+                return [piece for part in self._far_apart(parts) for piece in self._split(part)]
         return [members]
+
+    def _far_apart(self, parts: list[Ints]) -> list[Ints]:
+        """Join faint borders that would ride on the evidence for a gulf. They get their own trial later."""
+        if len(parts) < 3:
+            return parts
+        borders = {(a, b): self._valley(parts[a], parts[b]) for a, b in self._neighbours(parts)}
+        if max(gap for _, gap in borders.values()) < _FAR_SIGMAS:
+            return parts
+        joined, _ = self._join(parts, _LEAST_SPLIT_EVIDENCE, _FAR_SIGMAS / 2)
+        return joined if len(joined) > 1 else parts
 
     def _cut(self, members: Ints) -> tuple[Ints, Ints, Floats]:
         """Each member's cell, and Ward's cuts of the cells in the members' own units, with silhouettes."""
@@ -196,11 +209,16 @@ class Grouping:
         if len(parts) <= _NEIGHBOURS + 1:
             return list(combinations(range(len(parts)), 2))
         members, groups = self._to_groups(parts)
-        norms = fit_table(self._rows[members], groups, self._columns, shaped=False).norms
-        gaps = gaps_between(norms, norms)
-        np.fill_diagonal(gaps, np.inf)
+        gaps = self._gaps(self._rows[members], groups)
         closest = np.argsort(gaps, axis=1, kind="stable")[:, :_NEIGHBOURS].tolist()
         return sorted({(min(a, b), max(a, b)) for a, others in enumerate(closest) for b in others if a != b})
+
+    def _gaps(self, rows: Floats, groups: Ints) -> Floats:
+        """The squared sigmas between each two groups."""
+        norms = fit_table(rows, groups, self._columns, shaped=False).norms
+        gaps = gaps_between(norms, norms)
+        np.fill_diagonal(gaps, np.inf)
+        return gaps
 
     def _to_groups(self, parts: list[Ints]) -> tuple[Ints, Ints]:
         members = np.concatenate(parts)

@@ -115,11 +115,14 @@ class Intake:
             start = stop
 
     def _to_columns(self, table: Any) -> Columns:
-        if isinstance(table, np.ndarray):
-            known = self.fields.column_names()
-            if known and not any(isinstance(name, int) for name in known):
-                raise ValueError("This model learned named fields, and an array has no names: give a frame.")
-        return to_columns(table)
+        columns = to_columns(table)
+        known = {isinstance(name, int) for name in (*self.fields.numeric, *self.fields.nominal)}
+        given = {isinstance(name, int) for name in (*columns.numeric, *columns.nominal)}
+        if known == {False} and given == {True}:
+            raise ValueError("This model learned named fields, and an array has no names: give a frame.")
+        if known == {True} and given == {False}:
+            raise ValueError("This model learned an array's columns, which have no names: give an array.")
+        return columns
 
     def _add_column(self, novelty: Novelty, on_column: OnColumn) -> None:
         waiting = self.waiting_rows()

@@ -288,7 +288,7 @@ def _same_place(group: Table, old: Table, candidates: Bools) -> int | None:
         return None
     shared = ((group.norms["count"] > 0) & (old.norms["count"] > 0)).sum(axis=1)
     chance = shared / group.clusters["size"][0]
-    gaps = np.where(candidates & (shared > 0), gaps_between(group.norms, old.norms)[0] - chance, np.inf)
+    gaps = np.where(candidates, gaps_between(group.norms, old.norms)[0] - chance, np.inf)
     near = np.flatnonzero(gaps < _SAME_PLACE**2)
     return int(near[np.lexsort((gaps[near], old.clusters["mute"][near]))[0]]) if len(near) else None
 

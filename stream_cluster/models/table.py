@@ -177,13 +177,17 @@ def refresh_all(clusters: Records, norms: Records, columns: Records) -> None:
 
 @kernel
 def gaps_between(first: Records, second: Records) -> Floats:
-    """The squared distance between each cluster of some norms and each of others, in their own sigmas."""
-    gaps = np.zeros((len(first), len(second)))
+    """The squared distance between each cluster of some norms and each of others, in their own sigmas.
+
+    It is infinite for two that have no field in common.
+    """
+    gaps = np.full((len(first), len(second)), np.inf)
     for a in range(len(first)):
         for b in range(len(second)):
             for j in range(first.shape[1]):
                 one, other = first[a, j], second[b, j]
                 if one["count"] > 0 and other["count"] > 0:
                     variance = (one["variance"] + other["variance"]) / 2 + 0.02 / one["precision"]
-                    gaps[a, b] += (one["mean"] - other["mean"]) ** 2 / variance
+                    so_far = gaps[a, b] if gaps[a, b] < math.inf else 0.0
+                    gaps[a, b] = so_far + (one["mean"] - other["mean"]) ** 2 / variance
     return gaps

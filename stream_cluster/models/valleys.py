@@ -11,6 +11,7 @@ _BINS = 16
 _SHALLOWEST_VALLEY = 0.8
 _LEAST_SUPPORT = 2.0
 _PRIOR_ROWS = 4.0
+_FEWEST_VALUES = 5.0
 # Once for the fit of the means, and once more because the cut was chosen on the same rows.
 _OPTIMISM = 2.0
 
@@ -40,7 +41,11 @@ def _standardise(
         gap = means[1, j] - means[0, j]
         sigma = math.sqrt(squares[j] / (counts[0, j] + counts[1, j])) + 1e-6 * abs(gap) + 1e-300
         shared += not math.isnan(gap)
-        squares[j], gaps[j] = (0.0, 0.0) if math.isnan(gap) else (1 / sigma, gap / sigma)
+        # In sparse readings, a mean of one or two values would set a small group apart by chance.
+        thin = counts[0, j] < min(_FEWEST_VALUES, split / 2) or counts[1, j] < min(
+            _FEWEST_VALUES, (len(members) - split) / 2
+        )
+        squares[j], gaps[j] = (0.0, 0.0) if thin else (1 / sigma, gap / sigma)
     for i in range(len(members)):
         for j in range(width):
             residuals[i, j] *= squares[j]

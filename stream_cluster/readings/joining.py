@@ -26,11 +26,13 @@ class Joined(NamedTuple):
     """Whether a round of the sensor's metrics has ended. Readings within a round mostly repeat each other."""
 
 
-class _Latest(msgspec.Struct):
+class _Latest(msgspec.Struct, array_like=True):
     values: dict[str, Value]
     times: dict[str, float]
     whole: bool
     this_round: set[str]
+    round_size: int = 0
+    """Of the last round that a repeat ended. With a slow sensor, `values` expire between rounds."""
 
 
 class Join:
@@ -65,27 +67,20 @@ class Join:
             self._size -= len(self._sensors.popitem(last=False)[1].values)
         repeated = not latest.this_round.isdisjoint(metrics)
         if repeated:
-            latest.this_round.clear()
+            latest.round_size, latest.this_round = len(latest.this_round), set()
         latest.this_round.update(metrics)
-        complete = latest.whole and len(latest.this_round) >= len(values)
+        complete = latest.whole and len(latest.this_round) >= max(len(values), latest.round_size)
         if complete or len(latest.this_round) > MAX_JOINED_METRICS:
             latest.this_round = _after_the_pause(times, period)
         return Joined(values | metrics, latest.whole, repeated or complete)
 
     def to_state(self) -> dict[str, Any]:
-        sensors = [
-            (name, each.values, each.times, each.whole, sorted(each.this_round))
-            for name, each in self._sensors.items()
-        ]
-        return {"sensors": sensors, "usual_metrics": self._usual_metrics}
+        return {"sensors": list(self._sensors.items()), "usual_metrics": self._usual_metrics}
 
     @classmethod
     def from_state(cls, max_age: float, state: dict[str, Any]) -> "Join":
         join = cls(max_age)
-        join._sensors.update(
-            (name, _Latest(values, times, whole, set(this_round)))
-            for name, values, times, whole, this_round in state["sensors"]
-        )
+        join._sensors.update(msgspec.convert(state["sensors"], list[tuple[str, _Latest]]))
         join._size = sum(len(each.values) for each in join._sensors.values())
         join._usual_metrics = state["usual_metrics"]
         return join

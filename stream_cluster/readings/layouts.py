@@ -43,6 +43,8 @@ def layout_of(keys: Collection[str], settings: Settings) -> Layout:
         return Layout(None, [], times, "entity_id", "state")
     spelled = {names.snake_case(key): key for key in sorted(keys)}
     value = next((key for word, key in spelled.items() if _VALUE.fullmatch(word)), None)
+    if value is None and "payload" in keys and "topic" in keys:
+        value = "payload"  # As a bridge from MQTT writes it.
     certain = [key for key in keys if key == settings.metric_field]
     certain += [key for word, key in spelled.items() if _METRIC.fullmatch(word)]
     possible = [key for word, key in spelled.items() if _MAYBE_METRIC.fullmatch(word)]
@@ -72,7 +74,8 @@ def layout_of(keys: Collection[str], settings: Settings) -> Layout:
 def may_need_unpacking(keys: set[str]) -> bool:
     """False only if objects with these keys, at whatever level, are ordinary readings."""
     return (
-        any(map(_is_value_key, keys))
+        any(map(is_value_key, keys))
+        or {"topic", "payload"} <= keys
         or {"entity_id", "state"} <= keys
         or not keys.isdisjoint(("bn", "vs", "vb"))
         or {"n", "s"} <= keys
@@ -81,5 +84,5 @@ def may_need_unpacking(keys: set[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_value_key(key: str) -> bool:
+def is_value_key(key: str) -> bool:
     return _VALUE.fullmatch(names.snake_case(key)) is not None

@@ -9,7 +9,7 @@ _LONGEST_NAME = 512  # A longer one is refused later, and must not fill a cache 
 _DEVICES = "sensor|device|dev|machine|asset|equipment|entity|node|station|meter|mote|thing"
 _SENSOR = (
     re.compile(rf"(^|\.)({_DEVICES})[_.]?(id|name)$"),
-    re.compile(r"(^|\.)(sensor|device|machine|asset|equipment|node|station)$"),
+    re.compile(r"(^|\.)(sensor|device|machine|asset|equipment|node|station)$|^dev$"),
     re.compile(r"(^|\.)(dev_?eui|serial(_?(number|no))?|mac(_?address)?|imei|(pump|unit|probe)_?id)$"),
     re.compile(rf"(^|\.)({_DEVICES}|unit|pump)_?(no|nr|num|number|code|key|uid|uuid|tag)$"),
 )

@@ -25,7 +25,7 @@ from stream_cluster.settings import Settings
 
 REVIEW_INTERVAL = 32
 MAX_KNOWN_FIELDS = 1024
-_READINGS_TO_FIND_FIELDS = 256
+READINGS_TO_FIND_FIELDS = 256
 _LONGEST_GAP = 1 << 16
 _LONGEST_GAP_UNDECIDED = 1 << 10
 _LONGEST_DOUBT = 1 << 19  # Five sweeps of the largest fleet that is counted.
@@ -62,13 +62,23 @@ class Roles:
                 evidence = self._evidence.get(name)
                 if evidence and (evidence.values_wanted or evidence.steps_wanted):
                     evidence.take(column, part.sensors)
-            if self.count < _READINGS_TO_FIND_FIELDS <= self.count + rows and not self._quiet:
-                for name in sorted(self._settings.named_fields() - self._evidence.keys()):
-                    _log.warning("The settings name the field %r, which no reading has had so far", name)
+            if self.count < READINGS_TO_FIND_FIELDS <= self.count + rows and not self._quiet:
+                self.warn_of_unseen_fields()
             self.count += rows
             yield part
             if self.count == due:
                 self._review([name for name, each in self._evidence.items() if each.due == due])
+
+    def warn_of_unseen_fields(self) -> None:
+        seen, settings = self._evidence.keys() | self._noted, self._settings
+        unseen = settings.named_fields() - seen
+        unseen.update(
+            pattern
+            for pattern in (*settings.include, *settings.exclude)
+            if not any(_matches(name, pattern) for name in seen)
+        )
+        for name in sorted(unseen):
+            _log.warning("The settings name the field %r, which no reading has had so far", name)
 
     def identify(self, table: Table) -> None:
         """Fill in sensors and times from the fields that were found to hold them."""

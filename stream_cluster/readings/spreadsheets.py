@@ -108,6 +108,8 @@ def _find_layout(head: list[str]) -> _Layout:
     # A title or a note above the header fills fewer cells than the data does.
     usual = _usual([sum(map(bool, row)) for row in rows.values()])
     line, header = next((n, row) for n, row in rows.items() if sum(map(bool, row)) + (not row[0]) >= usual)
+    if header[0] == "TOA5" and line + 1 in rows:  # A Campbell logger's title is as full as a header.
+        line, header = line + 1, rows[line + 1]
     if 2 * sum(bool(_ANY_NUMBER.fullmatch(name)) for name in header) > len(header):
         raise UserError(f"line {line} holds numbers; put a header row of field names above it")
     if "\ufffd" in "".join(header):
@@ -119,8 +121,11 @@ def _find_layout(head: list[str]) -> _Layout:
     for name, count in Counter(names).items():
         if count > 1:
             raise UserError(f"the header on line {line} has {count} columns named {name!r}; rename them")
-    if len(data) > 1 and _is_units_row(data[0], data[1]):
-        line = min(number for number in rows if number > line)
+    # Under the units, a logger may say how it has processed each field.
+    extra = next(
+        (n for n in (1, 2) if len(data) > n and all(_is_units_row(row, data[n]) for row in data[:n])), 0
+    )
+    line = [number for number in rows if number >= line][extra]
     return _Layout(
         delimiter, line, names, _has_decimal_comma(list(chain(*data)), delimiter), data[:HEAD_LINES]
     )

@@ -31,7 +31,9 @@ class Table(msgspec.Struct):
         """Take the sensor and time from the fields that `kinds` gives, or else from those named as such."""
 
         def holding(kind: str, named: list[str]) -> list[str]:
-            given = [name for name in kinds if kinds[name] == kind and name in flat]
+            given = [
+                name for name in dict.fromkeys([*named, *kinds]) if kinds.get(name) == kind and name in flat
+            ]
             return given + [name for name in named if name not in kinds]
 
         columns = {name: _to_column(*scalars) for name, scalars in flat.items()}

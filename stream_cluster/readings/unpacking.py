@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ from stream_cluster.readings.flattening import (
     Flattened,
     is_list_of_objects,
 )
-from stream_cluster.readings.layouts import SENML_KEYS, Layout, layout_of
+from stream_cluster.readings.layouts import SENML_KEYS, Layout, is_value_key, layout_of
 from stream_cluster.readings.times import looks_like_time
 from stream_cluster.readings.values import MAX_WORD_LENGTH, Value, to_number, to_word
 from stream_cluster.settings import Settings
@@ -91,6 +91,9 @@ class Unpacker:
         if self._is_metric(document, layout):
             self._read_metric(document, layout, text, prefix, sensor, time)
             return
+        if (lifted := _lift_value(document, layout)) and self._is_metric(lifted, self._layout(lifted)):
+            self._read_metric(lifted, self._layout(lifted), text, prefix, sensor, time)
+            return
         rest, lists = self._take_lists(document, depth)
         if not lists:
             self._found.append(Reading(_under(prefix, document), [text], sensor, time))
@@ -139,7 +142,7 @@ class Unpacker:
             return False
         sensor = _first_word(_as_id(dig(document, each)) for each in envelope.sensors) or sensor
         time = _first_value(dig(document, each) for each in envelope.times) or time
-        self._note(document, prefix, path, f"part of the {envelope.name} envelope")
+        self._note(document, prefix, path, f"the {envelope.name} envelope", envelope.sensors, envelope.times)
         start = len(self._found)
         name = document.get("name") or document.get("measurement")
         if path == "fields" and items[0].keys() == {"value"} and isinstance(name, str):
@@ -165,6 +168,8 @@ class Unpacker:
     ) -> None:
         name = str(document[layout.metric or ""]).strip()
         sensor = _first_word(map(document.get, layout.sensors)) or sensor
+        if sensor and sensor.endswith(name) and sensor[-len(name) - 1 :].startswith((".", "/")):
+            sensor = sensor[: -len(name) - 1]  # A node's id, such as Oven.temp, ends with its metric.
         if layout.metric == "entity_id":
             is_total = dig(document, "attributes.state_class") in ("total", "total_increasing")
             name += _TOTAL if is_total else ""
@@ -174,7 +179,7 @@ class Unpacker:
             owners = (_as_id(document[key]) for key in layout.owners)
             sensor = _first_word(each for each in owners if not looks_like_time(str(each)))
             sensor = sensor or (self._key or "").removesuffix(name).rstrip("/.:_-|") or None
-        self._note(document, prefix, layout.value, "it describes a one-metric message")
+        self._note(document, prefix, layout.value, "a one-metric message", layout.sensors, layout.times)
         time = _first_value(map(document.get, layout.times)) or time
         self._add_metric(name, document[layout.value], text, to_word(sensor), time)
         self._keep_wanted(document, prefix, len(self._found) - 1, layout.value)
@@ -276,7 +281,15 @@ class Unpacker:
                 for reading in self._found[start:]:
                     reading.document = reading.document | {name: value}
 
-    def _note(self, document: Document, prefix: str, payload: str, reason: str) -> None:
+    def _note(
+        self,
+        document: Document,
+        prefix: str,
+        payload: str,
+        wrapper: str,
+        sensors: Sequence[str],
+        times: Sequence[str],
+    ) -> None:
         if (keys := (prefix, *document)) in self._noted or len(self.left_out) >= _MOST_NOTES:
             return
         self._noted.add(keys)
@@ -286,7 +299,24 @@ class Unpacker:
             return  # What is left out need not keep to the limits.
         for path in paths:
             if not (path + ".").startswith(payload + ".") and prefix + path not in self._wanted:
-                self.left_out[prefix + path] = reason
+                places = path, path.rpartition(".")[0]
+                use = (
+                    "the sensor in"
+                    if set(places) & set(sensors)
+                    else "the time in"
+                    if path in times
+                    else "part of"
+                )
+                self.left_out[prefix + path] = f"{use} {wrapper}"
+
+
+def _lift_value(document: Document, layout: Layout) -> Document | None:
+    """OPC UA puts a metric's value in an object, beside its time and status."""
+    inner = document[layout.value] if layout.metric else None
+    if not isinstance(inner, dict) or not (key := next(filter(is_value_key, inner), None)):
+        return None
+    beside = {name: value for name, value in inner.items() if name != key}
+    return beside | document | {layout.value: inner[key]}
 
 
 def _is_senml(items: list[Document]) -> bool:

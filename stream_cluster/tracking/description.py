@@ -97,6 +97,6 @@ def _phrase(name: str, field: Numeric | Nominal) -> str:
 def rounded(value: float, spread: float) -> str:
     """A value with the decimals that its spread deserves."""
     if spread <= 0 or abs(value) >= 1e15:
-        return f"{value:.6g}"
+        return f"{value:z.6g}"
     exponent = int(f"{spread / 3:e}".partition("e")[2])
-    return f"{value:.{min(max(-exponent, 0), 12)}f}"
+    return f"{value:z.{min(max(-exponent, 0), 12)}f}"

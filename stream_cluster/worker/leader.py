@@ -25,9 +25,15 @@ PUBLISH_READINGS = 128
 class Leader(Session):
     def _load(self, committed: Mapping[int, Committed]) -> tuple[Engine, Mapping[int, int]]:
         topics = self._topics
-        engine, self._learned_offsets, samples_offset = read_state(
+        engine, self._learned_offsets, samples_offset, other_input = read_state(
             self._client, topics, self._settings
         ) or self._first_model(committed)
+        if other_input:
+            raise UserError(
+                f"The model of the group {self._settings.consumer_group!r} was learned from {other_input!r}, "
+                f"not {topics.input!r}. Give another --output-topic or --group; or, to carry the "
+                "model over, run `stream-cluster model export`, then `model import` with the new topic."
+            )
         self._followed = len(self._assignment.partitions) < self._widths.input
         self._inbox = Inbox(self._client, topics.samples, samples_offset, self._followed, self._resources)
         self._state = StateLog(topics)

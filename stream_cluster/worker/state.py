@@ -24,6 +24,8 @@ class Restored(NamedTuple):
     """How far the input has been learned."""
     samples_offset: int | None = None
     """The next sample to learn. None after an import or a reset."""
+    other_input: str | None = None
+    """The topic that it was learned from, if that is not the input."""
 
 
 class StateLog:
@@ -59,7 +61,10 @@ def read_state(client: Client, topics: Topics, settings: Settings | None = None)
             return None
         offsets = contents.note.offsets
         engine = _restore(settings, contents)
-        return Restored(engine, offsets.get(topics.input, {}), offsets.get(topics.samples, {}).get(0))
+        other_input = min(offsets.keys() - {topics.input, topics.samples}, default=None)
+        return Restored(
+            engine, offsets.get(topics.input, {}), offsets.get(topics.samples, {}).get(0), other_input
+        )
 
 
 def read_offsets(client: Client, topics: Topics) -> dict[int, int]:

@@ -26,3 +26,10 @@ def test_final_labels_a_pipe_with_no_warm_up_and_reports_a_bad_line_once(encodin
         clusters = [record[model]["cluster"] for record in records]
         assert None not in clusters
         assert len(set(zip(regimes, clusters, strict=True))) == len(set(clusters)) == 2
+
+
+def test_a_misspelt_field_in_a_small_file_is_named():
+    text = "temp,flow\n" + "20.5,3.5\n21.5,3.25\n" * 30
+    result = subprocess.run([*COMMAND, "--exclude", "tmep,flow"], input=text, text=True, capture_output=True)
+    assert "name the field 'tmep'" in result.stderr
+    assert "name the field 'flow'" not in result.stderr

@@ -113,3 +113,22 @@ def test_readings_that_hold_a_quarter_of_the_fields(regimes):
     readings[rng.random(readings.shape) > 0.25] = np.nan
     assert ari(truth[5000:], model.label_many(readings).cluster[5000:]) > 0.95
     assert len(model.clusters()) == regimes
+
+
+@pytest.mark.parametrize("make", [Cobweb, MiniBatchKMeans])
+def test_devices_with_no_field_in_common_are_not_cut_on_noise(make):
+    rng, model = np.random.default_rng(0), make()
+    for turn in range(1500):
+        on = turn // 30 % 2
+        model.learn_one({"temp": rng.normal(25 + 155 * on, 2), "power": rng.normal(20 + 2980 * on, 5)})
+        model.learn_one({"co2": rng.normal(600, 20), "humidity": rng.normal(45, 2)})
+    assert len(model.clusters()) == 3
+    assert model.next_id <= 5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_short_stream_of_on_and_off_is_two_clusters(seed):
+    rng, model = np.random.default_rng(seed), Cobweb()
+    on = np.arange(120) // 6 % 2
+    model.learn_many(np.c_[rng.normal(1.2 + 84 * on, 0.1 + 3 * on), rng.normal(4, 0.4, 120)].round(1))
+    assert len(model.clusters()) == 2

@@ -139,3 +139,11 @@ def test_an_overlong_line_is_one_bad_line(tmp_path):
     decoded = decode_messages([lines[1], lines[2], lines[3]])
     assert decoded.documents == [{"a": 1}, {"a": 3}]
     assert decoded.dead_letters[0].reason == "too_large"
+
+
+def test_a_campbell_logger_file(tmp_path):
+    head = "TOA5,Stn,CR1000,1234,Std.32,CPU:x,555,Table1\nTIMESTAMP,AirTC,RH\nTS,Deg C,%\n,Avg,Smp\n"
+    (tmp_path / "station.dat").write_text(head + "2026-03-01 00:00:00,9.3,60.1\n" * 5)
+    (lines,) = read_file(str(tmp_path / "station.dat"))
+    assert (lines.numbers, lines.problems) == ([5, 6, 7, 8, 9], [])
+    assert json.loads(lines.values[0]) == {"TIMESTAMP": "2026-03-01T00:00:00", "AirTC": 9.3, "RH": 60.1}

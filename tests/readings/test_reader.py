@@ -8,6 +8,7 @@ from stream_cluster.messages import Batch
 from stream_cluster.readings.reader import read_batch
 from stream_cluster.readings.times import to_iso
 from stream_cluster.readings.values import as_list
+from stream_cluster.settings import Settings
 
 
 def read(*messages, key=None):
@@ -143,3 +144,10 @@ def test_a_batch_of_like_messages_reads_as_its_messages_do_alone(usual, change):
 def test_an_epoch_time_sent_as_text_is_no_date():
     (table,) = read({"time": "1801011210123", "temp": 1}).tables
     assert table.times.tolist() == [1801011210.123]
+
+
+def test_of_two_fields_given_as_times_the_better_named_one_counts():
+    message = json.dumps({"Time": "2026-03-01T00:00:00Z", "Since": "2025-01-01T00:00:00Z"}).encode()
+    given = Settings(kind={"Since": "time", "Time": "time"})
+    (table,) = read_batch(Batch.from_lines([1], [message]), settings=given).tables
+    assert to_iso(table.times) == ["2026-03-01T00:00:00.000Z"]

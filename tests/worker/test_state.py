@@ -1,12 +1,15 @@
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from stream_cluster.engine import Engine
 from stream_cluster.errors import UserError
+from stream_cluster.kafka.topics import ensure_topic
 from stream_cluster.messages import Batch
 from stream_cluster.worker import logbook
 from stream_cluster.worker.layout import Topics
+from stream_cluster.worker.loop import Worker
 from stream_cluster.worker.state import StateLog, read_state
 from tests.support.topics import read, write
 
@@ -56,3 +59,11 @@ def test_damaged_state_is_refused(client, topics, settings, readings, key):
     write(client, topics.state, [b"junk"], keys=[key])
     with pytest.raises(UserError, match="Cannot restore the model"):
         read_state(client, topics, settings)
+
+
+@pytest.mark.parametrize("library", ["confluent-kafka"])
+def test_a_model_does_not_learn_from_another_topic_by_mistake(client, topics, settings, readings):
+    save(client, topics, settings, readings, [100])
+    ensure_topic(client, other := f"{topics.input}-other")
+    with pytest.raises(UserError, match=f"learned from '{topics.input}', not"):
+        Worker(msgspec.structs.replace(settings, input_topic=other)).run()

@@ -51,6 +51,11 @@ class Security:
                 f"TLS with Kafka at {servers} failed over a certificate. Check --tls-ca-file, the broker's "
                 f"host name, and --tls-cert-file if the broker asks for one. ({cause})"
             )
+        if self.mechanism and "socket disconnected" in cause:  # A busy client can see this before the reason.
+            return Retriable(
+                f"Kafka at {servers} hung up, and may have refused the login. Check the SASL user name, "
+                f"password and mechanism, and that it speaks {self.protocol} there. ({cause})"
+            )
         return Retriable(
             f"No Kafka broker answers at {servers}. Check that it is running, that --bootstrap-servers gives "
             f"its host and port, and that it speaks {self.protocol} there." + (f" ({cause})" if cause else "")

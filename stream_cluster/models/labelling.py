@@ -88,7 +88,9 @@ def _second_look(row: Floats, clusters: Records, norms: Records) -> tuple[int, f
     for c in range(len(clusters)):
         strain = measure(row, clusters[c], norms[c])[0]
         if not clusters[c]["active"]:
-            cost = strain - 1 if strain < EDGE_STRAIN and not clusters[c]["mute"] else math.inf
+            cost = strain - 1 if strain <= OUTLIER_STRAIN and not clusters[c]["mute"] else math.inf
+            if strain >= EDGE_STRAIN:  # It may be a new regime's, so it is an outlier of the dormant cluster.
+                strain /= EDGE_STRAIN
         elif strain <= OUTLIER_STRAIN:
             cost = strain - 3
         else:

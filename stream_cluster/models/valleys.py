@@ -12,6 +12,8 @@ _SHALLOWEST_VALLEY = 0.8
 _LEAST_SUPPORT = 2.0
 _PRIOR_ROWS = 4.0
 _FEWEST_VALUES = 5.0
+_ENOUGH_SPAN = 0.7
+_LEAST_SPARSE_SIGMAS = 4.0
 # Once for the fit of the means, and once more because the cut was chosen on the same rows.
 _OPTIMISM = 2.0
 
@@ -95,10 +97,10 @@ def _discriminant(residuals: Floats, gaps: Floats, ridge: float, work: Floats) -
 
 
 @helper
-def _project(residuals: Floats, split: int, direction: Floats, ridge: float, out: Floats) -> None:
+def _project(residuals: Floats, split: int, direction: Floats, ridge: float, out: Floats) -> float:
     """Each row's place between the means, at 0 and 1. NaN if it lacks the fields that tell them apart.
 
-    `out` comes holding each row's `_span`.
+    `out` comes holding each row's `_span`. Returns their mean.
     """
     usual = 0.0
     for span in out:
@@ -109,7 +111,8 @@ def _project(residuals: Floats, split: int, direction: Floats, ridge: float, out
         drag = _dot(residuals[i], residuals[i]) * _OPTIMISM / (1 + ridge)
         drag /= split if i < split else split - len(residuals)
         place = (i >= split) + (_dot(residuals[i], direction) + drag) / span
-        out[i] = place if span > 0.7 * usual else math.nan
+        out[i] = place if span > _ENOUGH_SPAN * usual else math.nan
+    return usual
 
 
 @helper
@@ -167,7 +170,7 @@ def valley(rows: Floats, members: Ints, split: int, columns: Records) -> tuple[f
     _discriminant(residuals, gaps, ridge, work)
     for i in range(count):
         places[i] = _span(rows[members[i]], gaps, work[0])
-    _project(residuals, split, work[0], ridge, places)
+    sparse = _project(residuals, split, work[0], ridge, places) < _ENOUGH_SPAN * _dot(gaps, work[0])
     usual = min(1 / math.sqrt(_dot(gaps, work[0])), 0.25)
     mean_a, sigma_a, peak_a, roughness_a = _summary(places[:split], usual)
     mean_b, sigma_b, peak_b, roughness_b = _summary(places[split:], usual)
@@ -186,4 +189,6 @@ def valley(rows: Floats, members: Ints, split: int, columns: Records) -> tuple[f
             evidence = max(evidence, min(against_a, _deviance(peak_b, 2 * sigma_b, inside, span)))
     # A signal that wanders slowly repeats itself: its readings are fewer witnesses than they seem.
     roughness = min(1.15 * (roughness_a * split + roughness_b * (count - split)) / count, 1.0)
-    return evidence * roughness, 2 * (mean_b - mean_a) / (sigma_a + sigma_b)
+    sigmas = 2 * (mean_b - mean_a) / (sigma_a + sigma_b)
+    # Sparse rows each choose a side by a few fields of their own, which fakes a shallow valley.
+    return (0.0 if sparse and sigmas < _LEAST_SPARSE_SIGMAS else evidence * roughness), sigmas

@@ -106,8 +106,9 @@ def test_a_field_weight_changes_which_field_decides():
 
 
 @pytest.mark.parametrize("regimes", [1, 8])
-def test_readings_that_hold_a_quarter_of_the_fields(regimes):
-    rng, model = np.random.default_rng(2), Cobweb()
+@pytest.mark.parametrize("make", [Cobweb, MiniBatchKMeans])
+def test_readings_that_hold_a_quarter_of_the_fields(make, regimes):
+    rng, model = np.random.default_rng(2), make()
     truth = rng.integers(regimes, size=10_000)
     readings = rng.normal(rng.uniform(-8, 8, (regimes, 32))[truth])
     readings[rng.random(readings.shape) > 0.25] = np.nan

@@ -238,3 +238,12 @@ def test_the_regimes_are_found_again_after_a_long_fault(make):
     model.learn_many(draw(rng, 6000)[0])
     readings, truth = draw(rng, 1000)
     assert ari(truth, model.label_many(readings).cluster) > 0.99
+
+
+@pytest.mark.parametrize("make", [Cobweb, MiniBatchKMeans])
+def test_a_reading_at_the_edge_of_a_dormant_regime_has_its_id(make):
+    rng, model, ids = settled(make)
+    model.learn_many(draw(rng, 4000, (0, 1))[0])
+    assert [cluster.id for cluster in model.clusters(dormant=True)] == [ids[2]]
+    labels = model.label_many(raw(CENTRES[[2, 2]] + [[0, 0, 0, 0], [5.5, 0, 0, 0]]), learn=False)
+    assert (labels.cluster.tolist(), labels.outlier.tolist()) == ([ids[2]] * 2, [False, True])

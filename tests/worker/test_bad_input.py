@@ -95,7 +95,7 @@ def test_a_registry_outage_is_waited_out_and_failure_is_said_once(client, settin
                 wait_for(lambda total=total: worker.monitor.view.totals.messages == total)
             totals = worker.monitor.view.totals
     assert json.loads(label.value)["reading"] == {"sensor": "a", "temp": 2.0}
-    assert totals.dead_letters == {"unknown_schema": 100}
+    assert totals.dead_letters["unknown_schema"] == sum(totals.dead_letters.values()) == 100
     assert totals.failing_share > 0.95
     (line,) = [line for line in caplog.messages if "Nearly all" in line]
     assert "no schema with id 8" in line

@@ -98,7 +98,7 @@ def test_samples_are_learned_once_though_both_workers_are_fenced(client, setting
                 client.producer(f"{settings.consumer_group}.{turn}").close()
     assert all(each.monitor.view.totals.recoveries for each in workers)
     assert len(read(client, settings.output_topic)) == 600
-    engine, offsets, _ = read_state(client, topics)
+    engine, offsets, *_ = read_state(client, topics)
     assert (engine.count, offsets) == (600, {0: 0, 1: 600})
 
 

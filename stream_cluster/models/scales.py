@@ -8,7 +8,7 @@ from stream_cluster.models.table import Table
 _WILD_RANGES = 10.0
 _NOMINAL_SCALE = 0.5
 _MOST_WITHIN_SPREADS = 30.0
-FAR_WIDER = 10.0  # A ratio of spreads that no one regime shows.
+FAR_WIDER = 30.0  # A ratio of spreads that no one regime shows.
 
 
 def wild_values(values: Floats) -> Bools:

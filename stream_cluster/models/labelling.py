@@ -59,7 +59,9 @@ def _nearest_in_chunk(rows: Floats, clusters: Records, norms: Records, found: In
                     last_gain, log_gain = gain[i], math.log(gain[i])
                 cost[i] += log_gain - along[i] ** 2 / gain[i]
         for i in range(count):
-            found[i] = c if cost[i] < least[i] else found[i]
+            # Arithmetic, since a choice would become a branch that the processor cannot foresee.
+            found[i] += (c - found[i]) & -int(cost[i] < least[i])
+        for i in range(count):
             least[i] = min(cost[i], least[i])
 
 

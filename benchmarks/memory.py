@@ -7,7 +7,7 @@ from stream_cluster.models.compiling import compile_kernels
 from tests.support.broker import local_broker
 
 MILLION = 1_000_000
-SHOWN = (1, 2, 10, 20)
+MILLIONS = 20
 
 
 def run(_):
@@ -16,12 +16,11 @@ def run(_):
     print_header("Million", "Messages a CPU-second (wall)", "Most resident MB in it")
     with local_broker() as broker:
         rig = Rig(broker.address)
-        for _ in range(SHOWN[-1]):
+        for _ in range(MILLIONS + 1):  # So that the last million is a backlog like the others.
             rig.send(values)
         with rig.running(rig.worker()) as running:
             running.advance_to(1)
-            for million in range(1, SHOWN[-1] + 1):
+            for million in range(1, MILLIONS + 1):
                 running.most_resident = 0
                 speed = running.advance_to(million * MILLION)
-                if million in SHOWN:
-                    print_row(million, speed, f"{running.most_resident / 1e6:.0f}")
+                print_row(million, speed, f"{running.most_resident / 1e6:.0f}")

@@ -9,9 +9,6 @@ from stream_cluster.readings import names
 from stream_cluster.readings.envelopes import ENVELOPES, Envelope
 from stream_cluster.settings import Settings
 
-SENML_KEYS = frozenset(
-    ["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "v", "vs", "vb", "vd", "s", "t", "ut"]
-)
 _VALUE = re.compile(r"_?(v|val|value|reading)|(double|float|int|num(eric)?|metric|sensor|tag)_value")
 _METRIC = re.compile(
     r"(metric|measure(ment)?|tag|variable|param(eter)?|(data_?)?point|signal|quantity|property|register)"

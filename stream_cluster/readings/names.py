@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+TOTAL = ".cumulative"  # An ending that makes a field a counter.
 _LONGEST_NAME = 512  # A longer one is refused later, and must not fill a cache until then.
 # Best first. Each is matched against the end of a field's path, in snake case.
 _DEVICES = "sensor|device|dev|machine|asset|equipment|entity|node|station|meter|mote|thing"

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from stream_cluster.readings import names
+from stream_cluster.readings import names, senml
 from stream_cluster.readings.decoding import Document, Refusal, limit_readings
 from stream_cluster.readings.envelopes import Envelope, dig
 from stream_cluster.readings.flattening import (
@@ -17,19 +17,17 @@ from stream_cluster.readings.flattening import (
     Flattened,
     is_list_of_objects,
 )
-from stream_cluster.readings.layouts import SENML_KEYS, Layout, is_value_key, layout_of
+from stream_cluster.readings.layouts import Layout, is_value_key, layout_of
 from stream_cluster.readings.times import looks_like_time
-from stream_cluster.readings.values import MAX_WORD_LENGTH, Value, to_number, to_word
+from stream_cluster.readings.values import MAX_WORD_LENGTH, Value, first_value, to_number, to_word
 from stream_cluster.settings import Settings
 
 MAX_REPEATED_BYTES = 64 << 20
 _MOST_NOTES = 1024
-_SENML_ABSOLUTE_TIME = 2**28
 _HOLDER = re.compile(
     r"readings?|measurements?|metrics|records|samples|data|payload|body|values|items|events|messages|telemetry"
     r"|observations|points|results|batch|tags"
 )
-_TOTAL = ".cumulative"  # `names` takes a field with this ending for a counter.
 _encode = msgspec.json.encode
 
 
@@ -75,7 +73,7 @@ class Unpacker:
         time: Value,
         depth: int,
     ) -> None:
-        if _is_senml(items):
+        if senml.is_senml(items):
             self._read_senml(items, texts, sensor, time)
         else:
             for item, text in zip(items, texts, strict=True):
@@ -99,7 +97,7 @@ class Unpacker:
             self._found.append(Reading(_under(prefix, document), [text], sensor, time))
             return
         sensor = _first_word(rest.get(key) for key in layout.sensors) or sensor
-        time = _first_value(rest.get(key) for key in layout.times) or time
+        time = first_value(rest.get(key) for key in layout.times) or time
         shared_bytes = len(_encode(rest))
         for key, items in lists:
             self._repeated_bytes += len(items) * shared_bytes
@@ -109,7 +107,7 @@ class Unpacker:
             # A gateway lists each device's readings under the device's name.
             owner = sensor if rest or _HOLDER.fullmatch(names.snake_case(key)) else to_word(key)
             start = len(self._found)
-            if not _is_senml(items) and not self._is_metric(items[0], self._layout(items[0])):
+            if not senml.is_senml(items) and not self._is_metric(items[0], self._layout(items[0])):
                 items = [rest | item for item in items]
             self._visit_all(items, list(map(_encode, items)), prefix, owner, time, depth + 1)
             for reading in self._found[start:]:
@@ -141,7 +139,7 @@ class Unpacker:
                 raise Refusal("no_payload", f"a {envelope.name} message with no reading in {prefix}{path}")
             return False
         sensor = _first_word(_as_id(dig(document, each)) for each in envelope.sensors) or sensor
-        time = _first_value(dig(document, each) for each in envelope.times) or time
+        time = first_value(dig(document, each) for each in envelope.times) or time
         self._note(document, prefix, path, f"the {envelope.name} envelope", envelope.sensors, envelope.times)
         start = len(self._found)
         name = document.get("name") or document.get("measurement")
@@ -172,7 +170,7 @@ class Unpacker:
             sensor = sensor[: -len(name) - 1]  # A node's id, such as Oven.temp, ends with its metric.
         if layout.metric == "entity_id":
             is_total = dig(document, "attributes.state_class") in ("total", "total_increasing")
-            name += _TOTAL if is_total else ""
+            name += names.TOTAL if is_total else ""
         elif sensor is None and "/" in name.strip("/"):
             sensor, _, name = name.strip("/").rpartition("/")
         elif sensor is None:
@@ -180,39 +178,18 @@ class Unpacker:
             sensor = _first_word(each for each in owners if not looks_like_time(str(each)))
             sensor = sensor or (self._key or "").removesuffix(name).rstrip("/.:_-|") or None
         self._note(document, prefix, layout.value, "a one-metric message", layout.sensors, layout.times)
-        time = _first_value(map(document.get, layout.times)) or time
+        time = first_value(map(document.get, layout.times)) or time
         self._add_metric(name, document[layout.value], text, to_word(sensor), time)
         self._keep_wanted(document, prefix, len(self._found) - 1, layout.value)
 
     def _read_senml(
         self, records: list[Document], texts: list[bytes], sensor: str | None, time: Value
     ) -> None:
-        """RFC 8428: base fields hold for later records too."""
-        base: Document = {}
-        pack: dict[tuple[str | None, float], list[tuple[str, Any, bytes]]] = {}
-        for record, text in zip(records, texts, strict=True):
-            base.update((key, value) for key, value in record.items() if key[0] == "b")
-            owner, name = (to_word(_first_value([each])) or "" for each in (base.get("bn"), record.get("n")))
-            if not (owner and name):
-                owner, name = re.split(r"[:/](?=[^:/]*$)", ":" + (owner + name).rstrip(":/"))
-                owner = owner[1:]
-            if "n" not in record and (unit := _first_value([record.get("u"), base.get("bu")])):
-                owner, name = f"{owner}:{name}".lstrip(":"), str(unit)
-            moment = _offset(base.get("bt")) + _offset(record.get("t"))
-            value = record.get("v", record.get("vb", record.get("vs")))
-            if "v" in record and "bv" in base:
-                value = to_number(_first_value([value])) + _offset(base["bv"])
-            elif value is None and "s" in record:
-                name, value = name + _TOTAL, record["s"]
-            if value is not None:
-                pack.setdefault((owner.rstrip(":/") or sensor or self._key, moment), []).append(
-                    (name, value, text)
-                )
-        for (sender, moment), values in pack.items():
+        for (sender, moment), values in senml.resolve(records, texts, sensor or self._key).items():
             start = len(self._found)
             for name, value, text in values:
                 self._add_metric(name, value, text, sender, moment)
-            if moment < _SENML_ABSOLUTE_TIME:
+            if moment < senml.ABSOLUTE_TIME:
                 for reading in self._found[start:]:
                     reading.time = time
 
@@ -270,7 +247,7 @@ class Unpacker:
             or layout.sensors
             or layout.times
             or self._is_metric(items[0], layout)
-            or _is_senml(items)
+            or senml.is_senml(items)
         )
 
     def _keep_wanted(self, document: Document, prefix: str, start: int, payload: str) -> None:
@@ -319,12 +296,6 @@ def _lift_value(document: Document, layout: Layout) -> Document | None:
     return beside | document | {layout.value: inner[key]}
 
 
-def _is_senml(items: list[Document]) -> bool:
-    first = items[0]
-    named = isinstance(first.get("bn", first.get("n")), str)
-    return named and all(item.keys() <= SENML_KEYS for item in items)
-
-
 def _limit_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
         raise Refusal("too_deep", f"nested more than {MAX_DEPTH} levels deep")
@@ -350,21 +321,8 @@ def _as_id(value: Any) -> Any:
     return "/".join(filter(None, (_first_word([value[key]]) for key in keys)))
 
 
-def _first_value(values: Iterable[Any]) -> Value:
-    for value in values:
-        if type(value) in (str, int, float):
-            found: Value = value
-            return found
-    return None
-
-
 def _first_word(values: Iterable[Any]) -> str | None:
     for value in values:
         if type(value) in (str, int, float) and (word := to_word(value)):
             return word
     return None
-
-
-def _offset(value: Any) -> float:
-    number = to_number(_first_value([value]))
-    return 0.0 if math.isnan(number) else number

@@ -1,6 +1,7 @@
 """What a value means as a number or as a word, whichever way the sensor spelled it."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -36,6 +37,14 @@ def as_list(column: Column) -> list[Value]:
     if isinstance(column, list):
         return column
     return [None if math.isnan(number) else number for number in column.tolist()]
+
+
+def first_value(values: Iterable[Any]) -> Value:
+    for value in values:
+        if type(value) in (str, int, float):
+            found: Value = value
+            return found
+    return None
 
 
 def is_missing(value: Value) -> bool:

@@ -13,11 +13,11 @@ from stream_cluster.models.concepts import ConceptTree
 from stream_cluster.models.explaining import Explainer
 from stream_cluster.models.fields import Reading, Value
 from stream_cluster.models.grouping import Grouping
-from stream_cluster.models.labelling import nearest
 from stream_cluster.models.learning import LEARNED_AS, SENSORS, TIME, WEIGHT
+from stream_cluster.models.lloyd import nearest_centre
 from stream_cluster.models.review import Review
 from stream_cluster.models.scales import learn_scales
-from stream_cluster.models.table import blank_table, fit_table
+from stream_cluster.models.table import fit_table
 from stream_cluster.models.tree import ROOT
 from stream_cluster.tracking.description import Concept
 
@@ -179,11 +179,7 @@ class Cobweb(OnlineClusterer):
         columns, leaves = self._memory.columns, self._tree.leaves()
         leaves = leaves[np.argsort(-self._tree.arrays.nodes["weight"][leaves], kind="stable")[:_MOST_CELLS]]
         present, means, _ = self._tree.moments(leaves)
-        table = blank_table(len(leaves), len(columns))
-        table.clusters["active"] = 1
-        table.norms["centre"] = np.where(present > 0, means, columns["mean"])
-        table.norms["precision"] = columns["scale"] ** -2
-        return nearest(rows, table).clip(0)
+        return nearest_centre(rows, np.where(present > 0, means, columns["mean"]), columns).clip(0)
 
     def to_state(self, *, lean: bool = False, tree: bool = False) -> dict[str, Any]:
         """A lean state leaves out the tree too, unless asked for it."""

@@ -11,9 +11,8 @@ from stream_cluster.models.arguments import check_field_weights, is_count, requi
 from stream_cluster.models.encoding import decode, encode, fields_of, means_of, units_of
 from stream_cluster.models.fields import Value
 from stream_cluster.models.frames import series_like, to_columns
-from stream_cluster.models.labelling import nearest
-from stream_cluster.models.lloyd import seed_cells
-from stream_cluster.models.table import COLUMN, blank_table, fit_table
+from stream_cluster.models.lloyd import nearest_centre, seed_cells
+from stream_cluster.models.table import COLUMN, fit_table
 
 _STARTS = ("k-means++", "random")
 
@@ -107,7 +106,7 @@ class KMeans:
         if not hasattr(self, "cluster_centers_"):
             raise ValueError("Call fit before predict.")
         rows = self._rows(X, "X")
-        groups = self._assign(rows, self.cluster_centers_)
+        groups = nearest_centre(rows, self.cluster_centers_, self._columns)
         return series_like(X, np.where(np.isnan(rows).all(axis=1), -1, groups))
 
     def fit_predict(self, X: Any, y: object = None) -> Any:
@@ -148,23 +147,17 @@ class KMeans:
 
     def _converge(self, rows: Floats, start: Floats) -> _Run:
         centres = np.where(np.isnan(start), self._columns["mean"], start)
-        groups, steps = self._assign(rows, centres), 1
+        groups, steps = nearest_centre(rows, centres, self._columns), 1
         for _ in range(self.max_iter):
             before = self._fill_empty(rows, groups, centres)
             norms = fit_table(rows, before, self._columns, shaped=False).norms
             # A centre stays where it was in a field that none of its rows has.
             np.copyto(centres[: len(norms)], norms["mean"], where=norms["count"] > 0)
-            groups, steps = self._assign(rows, centres), steps + 1
+            groups, steps = nearest_centre(rows, centres, self._columns), steps + 1
             if np.array_equal(before, groups):
                 break
         inertia = float(self._squared_distances(rows, centres[groups]).sum())
         return _Run(inertia, centres, groups, min(steps, self.max_iter))
-
-    def _assign(self, rows: Floats, centres: Floats) -> Ints:
-        table = blank_table(*centres.shape)
-        table.clusters["active"] = 1
-        table.norms["centre"], table.norms["precision"] = centres, self._columns["scale"] ** -2
-        return nearest(rows, table)
 
     def _fill_empty(self, rows: Floats, groups: Ints, centres: Floats) -> Ints:
         """Give each centre that has no rows one of those that lie farthest from their own."""

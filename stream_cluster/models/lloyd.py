@@ -1,4 +1,4 @@
-"""Batch k-means on rows with missing values: seeding, Lloyd's steps and inertia."""
+"""The steps of k-means on rows with missing values: seeding, assigning and averaging."""
 
 import math
 
@@ -8,7 +8,7 @@ from stream_cluster.arrays import Floats, Ints, Records
 from stream_cluster.models.jit import kernel
 from stream_cluster.models.labelling import nearest
 from stream_cluster.models.scales import scaled
-from stream_cluster.models.table import Table, fit_table
+from stream_cluster.models.table import blank_table, fit_table
 
 
 @kernel
@@ -53,18 +53,18 @@ def seed_cells(
     return chosen, owners
 
 
-def lloyd(rows: Floats, groups: Ints, columns: Records, most_steps: int) -> tuple[Ints, Table]:
+def nearest_centre(rows: Floats, centres: Floats, columns: Records) -> Ints:
+    """The place of each row's nearest centre, in the columns' units of distance."""
+    table = blank_table(*centres.shape)
+    table.clusters["active"] = 1
+    table.norms["centre"], table.norms["precision"] = centres, columns["scale"] ** -2
+    return nearest(rows, table)
+
+
+def lloyd(rows: Floats, groups: Ints, columns: Records, most_steps: int) -> Ints:
     """Average and assign until no assignment changes."""
-    table = fit_table(rows, groups, columns, shaped=False)
     for _ in range(most_steps):
-        before, groups = groups, nearest(rows, table)
+        before, groups = groups, nearest(rows, fit_table(rows, groups, columns, shaped=False))
         if np.array_equal(before, groups):
             break
-        table = fit_table(rows, groups, columns, shaped=False)
-    return groups, table
-
-
-def scatters(table: Table, columns: Records) -> Floats:
-    """For each cluster, the sum of its readings' squared distances from its centre."""
-    result: Floats = (table.norms["count"] * table.norms["variance"] / columns["scale"] ** 2).sum(axis=1)
-    return result
+    return groups

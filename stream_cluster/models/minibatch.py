@@ -165,6 +165,6 @@ class MiniBatchKMeans(OnlineClusterer):
             found = renumber(cut_cells(rows, found, columns, columns["scale"], k)[0][-1][found])
             for _ in range(3):
                 learn_scales(columns, fit_table(rows, found, columns, shaped=False))
-                found = renumber(lloyd(rows, found, columns, most_steps=2)[0])
+                found = renumber(lloyd(rows, found, columns, most_steps=2))
             starts.append(found)
         return min(starts, key=lambda found: self._scatter(rows, found))
